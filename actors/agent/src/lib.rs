@@ -1,0 +1,1 @@
+//! Internal to Perennial: sessions, turns and sub-agents.

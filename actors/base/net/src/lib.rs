@@ -1,0 +1,1 @@
+//! Internal to Perennial: the HTTP client policy and secret scrubbing.

@@ -1,0 +1,1 @@
+//! Internal to Perennial: ids, envelopes, events and the traits that join actors.

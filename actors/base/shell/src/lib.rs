@@ -1,0 +1,1 @@
+//! Internal to Perennial: commands that outlive the daemon.

@@ -1,0 +1,1 @@
+//! Internal to Perennial: supervision trees for ractor.

@@ -1,0 +1,1 @@
+//! Internal to Perennial: the control plane and HTTP routes.

@@ -1,0 +1,1 @@
+//! Internal to Perennial: search over sessions and notes.

@@ -1,0 +1,1 @@
+//! Internal to Perennial: the built-in chat and embedding models.

@@ -1,0 +1,1 @@
+//! Internal to Perennial: long jobs and flows.

@@ -1,0 +1,1 @@
+//! Internal to Perennial: memory, skills and their curator.

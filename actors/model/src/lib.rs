@@ -1,0 +1,1 @@
+//! Internal to Perennial: providers, wire formats and failover.

@@ -1,0 +1,1 @@
+//! Internal to Perennial: the journal, inboxes and timers.

@@ -1,0 +1,1 @@
+//! Internal to Perennial: typed settings and their loader.
