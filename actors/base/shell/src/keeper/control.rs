@@ -1,0 +1,117 @@
+//! Reads the command's output, and answers callers.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use std::{future, io};
+
+use tokio::io::AsyncWriteExt;
+use tokio::net::unix::pipe::Receiver;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::child::Feed;
+use crate::Output;
+use crate::output::Capture;
+use crate::wire::{self, Reply, Request};
+
+const WRITE_PATIENCE: Duration = Duration::from_secs(5);
+const CHUNK: usize = 64 * 1024;
+/// The most that a pipe can hold, in chunks.
+const PIPE_CHUNKS: usize = 16;
+const CTRL_D: &[u8] = b"\x04";
+
+pub struct Control {
+    output: Receiver,
+    /// `None` once the exit record is made: later output is thrown away.
+    capture: Mutex<Option<Capture>>,
+    input: tokio::sync::Mutex<Option<Feed>>,
+    cancel: Notify,
+}
+
+impl Control {
+    pub fn new(output: Receiver, capture: Capture, input: Option<Feed>) -> Arc<Self> {
+        Arc::new(Self { output, capture: Some(capture).into(), input: input.into(), cancel: Notify::new() })
+    }
+
+    pub async fn cancelled(&self) {
+        self.cancel.notified().await;
+    }
+
+    /// Reads until no process holds the output open. A terminal says so with an error.
+    pub async fn drain(self: Arc<Self>) {
+        let mut chunk = vec![0; CHUNK];
+        while self.output.readable().await.is_ok() {
+            match self.output.try_read(&mut chunk) {
+                Ok(length @ 1..) => self.keep(&chunk[..length]),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                _ => break,
+            }
+            // A command that never stops printing must not starve the time limit.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Takes what is still in the pipe, and ends the capture.
+    pub fn close(&self) -> Output {
+        let mut chunk = vec![0; CHUNK];
+        for _ in 0..PIPE_CHUNKS {
+            let Ok(length @ 1..) = rustix::io::read(&self.output, chunk.as_mut_slice()) else { break };
+            self.keep(&chunk[..length]);
+        }
+        self.capture().take().as_mut().map(Capture::output).unwrap_or_default()
+    }
+
+    pub async fn serve(self: Arc<Self>, listener: UnixListener) {
+        let mut callers = JoinSet::new();
+        loop {
+            match listener.accept().await {
+                Ok((caller, _)) => drop(callers.spawn(Arc::clone(&self).answer(caller))),
+                // Out of descriptors, most likely: wait for a caller to leave.
+                Err(_) => drop(callers.join_next().await),
+            }
+            while callers.try_join_next().is_some() {}
+            tokio::task::yield_now().await;
+        }
+    }
+
+    async fn answer(self: Arc<Self>, mut caller: UnixStream) -> io::Result<()> {
+        let reply = match wire::receive(&mut caller).await? {
+            Request::Peek => Reply::Output(self.capture().as_mut().map(Capture::output).unwrap_or_default()),
+            Request::Write(text) => self.write(text.as_bytes()).await,
+            Request::CloseInput => {
+                let pipe = self.input.lock().await.take_if(|feed| !feed.is_terminal);
+                if pipe.is_some() { Reply::Done } else { self.write(CTRL_D).await }
+            }
+            Request::Cancel => {
+                self.cancel.notify_one();
+                // The answer is the hang-up, once the exit record is written.
+                future::pending().await
+            }
+        };
+        wire::send(&mut caller, &reply).await
+    }
+
+    async fn write(&self, bytes: &[u8]) -> Reply {
+        let mut input = self.input.lock().await;
+        let Some(feed) = input.as_mut() else {
+            return Reply::Refused("the command's input is closed".into());
+        };
+        match timeout(WRITE_PATIENCE, feed.sender.write_all(bytes)).await {
+            Ok(Ok(())) => Reply::Done,
+            Ok(Err(error)) => Reply::Refused(format!("cannot write to the command: {error}")),
+            Err(_) => Reply::Refused("the command is not reading its input; only a part was written".into()),
+        }
+    }
+
+    fn keep(&self, bytes: &[u8]) {
+        if let Some(capture) = self.capture().as_mut() {
+            capture.push(bytes);
+        }
+    }
+
+    fn capture(&self) -> MutexGuard<'_, Option<Capture>> {
+        self.capture.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,237 @@
+//! The caller's side.
+
+use std::cmp::Reverse;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+use std::{fs, io};
+
+use tokio::io::AsyncReadExt;
+use tokio::net::UnixStream;
+use tokio::time::{Instant, sleep};
+
+use crate::spool::{LOG_SUFFIX, Phase, Spool, if_found};
+use crate::wire::{self, Reply, Request};
+use crate::{Command, Exit, Finished, Outcome, Status, boot_id, keeper};
+
+/// A keeper takes its lock a moment before it listens. That moment is the only thing ever polled for.
+const RETRY: Duration = Duration::from_millis(2);
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the command is not running")]
+    NotRunning,
+    #[error("the command is still running")]
+    StillRunning,
+    #[error("{0}")]
+    Refused(String),
+    #[error("cannot start the command's keeper: {0}")]
+    Keeper(String),
+    #[error("cannot use the command's spool: {0}")]
+    Spool(#[from] io::Error),
+}
+
+/// Runs commands under keepers. Dropping this, or any of its futures, ends no command.
+#[derive(Clone, Debug)]
+pub struct Shell {
+    root: PathBuf,
+    keeper: PathBuf,
+}
+
+enum Found {
+    Nothing,
+    Keeper(UnixStream),
+    Over(Outcome),
+}
+
+impl Shell {
+    /// Keeps its spools under `root`, which is made when first needed. The running executable must hand
+    /// [`keeper::ARG`] to [`keeper::main`].
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        // On Linux this names the running image, even after an upgrade has replaced or removed its file.
+        let running = PathBuf::from("/proc/self/exe");
+        let keeper =
+            if cfg!(target_os = "linux") { running } else { std::env::current_exe().unwrap_or(running) };
+        Self { root: root.into(), keeper }
+    }
+
+    /// Uses another executable as the keeper.
+    #[must_use]
+    pub fn with_keeper(self, executable: impl Into<PathBuf>) -> Self {
+        Self { keeper: executable.into(), ..self }
+    }
+
+    /// Starts call `id` or re-attaches to it, and waits for its end. `boot` is the intent's [`boot_id`].
+    pub async fn run(&self, id: &str, boot: &str, command: &Command) -> Result<Outcome, Error> {
+        match self.start(id, boot, command).await? {
+            Some(outcome) => Ok(outcome),
+            None => self.wait(id).await,
+        }
+    }
+
+    /// Like [`run`](Self::run), but returns `None` as soon as the command is running.
+    pub async fn start(&self, id: &str, boot: &str, command: &Command) -> Result<Option<Outcome>, Error> {
+        let spool = self.spool(id);
+        loop {
+            match find(&spool).await? {
+                Found::Keeper(_) => return Ok(None),
+                Found::Over(outcome) => return Ok(Some(outcome)),
+                Found::Nothing if boot != boot_id()? => return Ok(Some(Outcome::Unknown)),
+                Found::Nothing if self.launch(&spool, command).await? => return Ok(None),
+                Found::Nothing => {}
+            }
+        }
+    }
+
+    /// Waits for the end of a call that was started.
+    pub async fn wait(&self, id: &str) -> Result<Outcome, Error> {
+        let spool = self.spool(id);
+        loop {
+            match find(&spool).await? {
+                Found::Keeper(keeper) => hang_up(keeper).await,
+                Found::Over(outcome) => return Ok(outcome),
+                Found::Nothing => return Ok(Outcome::Unknown),
+            }
+        }
+    }
+
+    /// Where a call that was started stands, without waiting.
+    pub async fn poll(&self, id: &str) -> Result<Status, Error> {
+        match self.ask(id, &Request::Peek).await {
+            Ok(Reply::Output(output)) => Ok(Status::Running(output)),
+            Ok(_) | Err(Error::NotRunning) => self.wait(id).await.map(Status::Over),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Sends `text` to the command's input.
+    pub async fn write(&self, id: &str, text: &str) -> Result<(), Error> {
+        self.ask(id, &Request::Write(text.to_owned())).await.map(drop)
+    }
+
+    /// Ends the command's input: closes its pipe, or types Ctrl-D at its terminal.
+    pub async fn close_input(&self, id: &str) -> Result<(), Error> {
+        self.ask(id, &Request::CloseInput).await.map(drop)
+    }
+
+    /// Ends the command and all that it started, within a second. A call that has not started never will.
+    pub async fn cancel(&self, id: &str) -> Result<Outcome, Error> {
+        let spool = self.spool(id);
+        loop {
+            match find(&spool).await? {
+                Found::Over(outcome) => return Ok(outcome),
+                Found::Keeper(mut keeper) => {
+                    if wire::send(&mut keeper, &Request::Cancel).await.is_ok() {
+                        hang_up(keeper).await;
+                    }
+                }
+                Found::Nothing => {
+                    spool.create()?;
+                    if let Some(hold) = spool.hold()? {
+                        spool.mark(&hold)?;
+                        spool.finish(hold, &Finished::without_running(Exit::Cancelled))?;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Removes a call's spool, and with it the proof that it ran: call this only once its outcome is
+    /// journaled. A saved output stays until [`prune`](Self::prune).
+    pub fn forget(&self, id: &str) -> Result<(), Error> {
+        let spool = self.spool(id);
+        match spool.phase()? {
+            Phase::Held => Err(Error::StillRunning),
+            _ => Ok(spool.remove()?),
+        }
+    }
+
+    /// Removes the oldest saved outputs of forgotten calls, until the rest fit in `bytes`.
+    pub fn prune(&self, bytes: u64) -> Result<(), Error> {
+        let mut logs = Vec::new();
+        for entry in if_found(fs::read_dir(&self.root))?.into_iter().flatten() {
+            let path = entry?.path();
+            if path.to_string_lossy().ends_with(LOG_SUFFIX)
+                && !path.with_extension("").exists()
+                && let Some(metadata) = if_found(path.metadata())?
+            {
+                logs.push((Reverse(metadata.modified()?), metadata.len(), path));
+            }
+        }
+        logs.sort();
+        let mut total = 0;
+        for (_, length, path) in logs {
+            total += length;
+            if total > bytes {
+                if_found(fs::remove_file(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn spool(&self, id: &str) -> Spool {
+        Spool::new(&self.root, id)
+    }
+
+    async fn ask(&self, id: &str, request: &Request) -> Result<Reply, Error> {
+        let Found::Keeper(mut keeper) = find(&self.spool(id)).await? else {
+            return Err(Error::NotRunning);
+        };
+        let exchange = async {
+            wire::send(&mut keeper, request).await?;
+            wire::receive(&mut keeper).await
+        };
+        match exchange.await {
+            Ok(Reply::Refused(reason)) => Err(Error::Refused(reason)),
+            Ok(reply) => Ok(reply),
+            Err(error) if error.kind() == io::ErrorKind::Other => Err(error.into()),
+            Err(_hung_up) => Err(Error::NotRunning),
+        }
+    }
+
+    /// Starts a keeper, and says whether it marked the spool.
+    async fn launch(&self, spool: &Spool, command: &Command) -> Result<bool, Error> {
+        let failed = |error: io::Error| Error::Keeper(error.to_string());
+        spool.create()?;
+        let (mut ours, theirs) = UnixStream::pair()?;
+        let mut child = tokio::process::Command::new(&self.keeper)
+            .arg0("perennial")
+            .arg(keeper::ARG)
+            .arg(std::path::absolute(&spool.dir)?)
+            .env_clear()
+            .stdin(std::os::fd::OwnedFd::from(theirs.into_std()?))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(failed)?;
+        // Reaps the keeper, however long it outlives this call.
+        tokio::spawn(async move { child.wait().await });
+        wire::send(&mut ours, command).await.map_err(failed)?;
+        match wire::receive(&mut ours).await.map_err(failed)? {
+            Reply::Refused(reason) => Err(Error::Keeper(reason)),
+            reply => Ok(matches!(reply, Reply::Done)),
+        }
+    }
+}
+
+async fn find(spool: &Spool) -> io::Result<Found> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match spool.phase()? {
+            Phase::Unmarked => return Ok(Found::Nothing),
+            Phase::Finished(finished) => return Ok(Found::Over(Outcome::Finished(finished))),
+            Phase::Abandoned => return Ok(Found::Over(Outcome::Unknown)),
+            Phase::Held => match spool.connect().await {
+                Ok(keeper) => return Ok(Found::Keeper(keeper)),
+                Err(error) if Instant::now() > deadline => return Err(error),
+                Err(_) => sleep(RETRY).await,
+            },
+        }
+    }
+}
+
+/// Waits until the keeper hangs up. A clean close and a reset mean the same: look at the spool again.
+async fn hang_up(mut keeper: UnixStream) {
+    keeper.read_to_end(&mut Vec::new()).await.ok();
+}
