@@ -1,0 +1,55 @@
+//! Clients under the one policy.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use perennial_config::{Config, Secret};
+use reqwest::{Client, ClientBuilder};
+
+use crate::proxy::Policy;
+use crate::tls::Trust;
+use crate::{NetError, Scrubber, describe};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The source of HTTP clients. Nothing is built before it is used, and clones share what is.
+#[derive(Clone, Debug)]
+pub struct Net(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    proxies: Policy,
+    trust: Arc<Trust>,
+    scrubber: Scrubber,
+    client: OnceLock<Result<Client, NetError>>,
+}
+
+impl Net {
+    pub fn new(config: &Config) -> Self {
+        let proxies = Policy::new(config);
+        let scrubber = Scrubber::new(config.secrets().iter().map(Secret::expose));
+        proxies.passwords().for_each(|password| scrubber.add(password));
+        Self(Arc::new(Shared { proxies, trust: Arc::default(), scrubber, client: OnceLock::new() }))
+    }
+
+    /// The shared client. It limits only the time to connect: give each request a deadline of its own.
+    pub fn http(&self) -> Result<Client, NetError> {
+        self.0.client.get_or_init(|| self.http_with(|builder| builder)).clone()
+    }
+
+    /// A new client with other settings, under the same proxy and TLS policy. Keep it for reuse.
+    ///
+    /// TLS is configured beforehand and offers HTTP/2, so the builder's own TLS options have no effect.
+    pub fn http_with(&self, adjust: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client, NetError> {
+        let builder = Client::builder()
+            .user_agent(concat!("perennial/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .tls_backend_preconfigured(self.0.trust.clone().client_config()?);
+        adjust(self.0.proxies.apply(builder)?).build().map_err(|error| NetError::Setup(describe(&error)))
+    }
+
+    /// Knows every secret of the config.
+    pub fn scrubber(&self) -> &Scrubber {
+        &self.0.scrubber
+    }
+}

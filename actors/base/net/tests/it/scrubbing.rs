@@ -1,0 +1,21 @@
+use perennial_net::Scrubber;
+
+use crate::net;
+
+#[test]
+fn configured_and_later_secrets_are_scrubbed_by_every_clone() {
+    let net = net("gateway.token = 'gateway-token'", &[("HTTP_PROXY", "http://me:proxy-word@proxy.test")]);
+    let scrubber = net.scrubber().clone();
+    let text = "é gateway-token proxy-word later/token later%2Ftoken true";
+    assert_eq!(scrubber.scrub(text), "é [redacted] [redacted] later/token later%2Ftoken true");
+
+    net.scrubber().add("later/token");
+    net.scrubber().add("true");
+    assert_eq!(scrubber.scrub(text), "é [redacted] [redacted] [redacted] [redacted] true");
+}
+
+#[test]
+fn overlapping_secrets_leave_no_part_behind() {
+    let scrubber = Scrubber::new(["abcdefgh", "efghijkl", "0abcdefghi"]);
+    assert_eq!(scrubber.scrub("<0abcdefghijkl>"), "<[redacted]>");
+}

@@ -1,0 +1,127 @@
+//! All settings, and what follows from them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::PathBuf;
+
+use jiff::tz::TimeZone;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::document::Found;
+use crate::env::{self, Env};
+use crate::sections::*;
+use crate::{Home, PromptStyle, ReasoningEffort, Secret, Warning, WhenBusy};
+
+/// The settings of one Perennial home.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// As `provider/model`.
+    pub model: Option<String>,
+    /// Tried in order when `model` fails.
+    pub fallback_models: Vec<String>,
+    /// For summaries, reviews and vision. Defaults to `model`.
+    pub aux_model: Option<String>,
+    pub reasoning_effort: Option<ReasoningEffort>,
+    /// Where tools work for requests that reach the daemon from outside.
+    pub workspace: Option<PathBuf>,
+    /// Defaults to the system's.
+    pub timezone: Option<general::Zone>,
+    /// The tools and toolsets on offer. Defaults to all.
+    pub tools: Option<Vec<String>>,
+    pub prompt: PromptStyle,
+    pub when_busy: WhenBusy,
+
+    pub access: access::Access,
+    #[serde(deserialize_with = "agents::by_name")]
+    pub agents: BTreeMap<String, agents::Agent>,
+    pub approvals: approvals::Approvals,
+    pub builtin: builtin::Builtin,
+    pub compression: compression::Compression,
+    pub cron: cron::Cron,
+    pub delegation: delegation::Delegation,
+    pub gateway: gateway::Gateway,
+    pub heartbeat: heartbeat::Heartbeat,
+    pub hooks: hooks::Hooks,
+    pub jobs: jobs::Jobs,
+    pub learning: learning::Learning,
+    pub limits: limits::Limits,
+    pub memory: memory::Memory,
+    pub network: network::Network,
+    pub providers: BTreeMap<String, providers::Provider>,
+    pub recall: recall::Recall,
+    pub retention: retention::Retention,
+    pub search: search::Search,
+    pub skills: skills::Skills,
+    pub spend: spend::Spend,
+    pub telemetry: telemetry::Telemetry,
+    pub terminal: terminal::Terminal,
+    pub toolsets: toolsets::Toolsets,
+    pub webhooks: webhooks::Webhooks,
+
+    #[serde(skip)]
+    pub home: Home,
+    /// Retired keys that the file still has.
+    #[serde(skip)]
+    pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    pub(crate) env: Env,
+    #[serde(skip)]
+    pub(crate) found: Found,
+}
+
+/// What applies to one agent: its own settings over the top-level ones.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AgentSettings {
+    pub model: Option<String>,
+    pub workspace: Option<PathBuf>,
+    pub tools: Option<Vec<String>>,
+    pub delegation: delegation::Delegation,
+}
+
+impl Config {
+    /// A variable from the process environment, or else `.env`, as of loading. An empty one is unset.
+    pub fn var(&self, name: &str) -> Option<Secret> {
+        self.env.get(name).cloned()
+    }
+
+    /// The variables that a child process must not inherit, sorted.
+    pub fn secret_names(&self) -> Vec<String> {
+        let own = self.env.file.keys().chain(&self.found.names).map(String::as_str);
+        let names: BTreeSet<_> = own.chain([env::TOKEN]).chain(env::USUAL_SECRETS.split(' ')).collect();
+        names.into_iter().map(str::to_owned).collect()
+    }
+
+    /// What to scrub from output: the values of those variables, and of every secret setting.
+    pub fn secrets(&self) -> Vec<Secret> {
+        let names = self.secret_names();
+        let variables = names.iter().filter(|name| *name != env::MODEL).flat_map(|name| self.env.all(name));
+        let values: BTreeSet<_> = variables.chain(&self.found.values).map(Secret::expose).collect();
+        values.into_iter().map(Secret::new).collect()
+    }
+
+    /// The configured zone, or else the system's, or else UTC.
+    pub fn timezone(&self) -> TimeZone {
+        match &self.timezone {
+            Some(zone) => zone.0.clone(),
+            None => TimeZone::try_system().unwrap_or(TimeZone::UTC),
+        }
+    }
+
+    pub fn agent(&self, name: &str) -> AgentSettings {
+        let own = self.agents.get(name).cloned().unwrap_or_default();
+        AgentSettings {
+            model: own.model.or_else(|| self.model.clone()),
+            workspace: own.workspace.or_else(|| self.workspace.clone()),
+            tools: own.tools.or_else(|| self.tools.clone()),
+            delegation: own.delegation.over(&self.delegation),
+        }
+    }
+
+    /// Every agent that has a folder or a table, and `main`, sorted.
+    pub fn agent_names(&self) -> io::Result<Vec<String>> {
+        let names: BTreeSet<_> = self.home.agents()?.into_iter().chain(self.agents.keys().cloned()).collect();
+        Ok(names.into_iter().collect())
+    }
+}

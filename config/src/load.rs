@@ -1,0 +1,90 @@
+//! From the files in a home to a [`Config`].
+
+use std::path::Path;
+
+use serde::Deserialize;
+use toml::de::{DeTable, DeValue};
+
+use crate::document::{Source, Survey};
+use crate::env::{self, Env};
+use crate::shape::Shape;
+use crate::{Config, ConfigError, Home, Secret, read_text, retired};
+
+const UNSUPPORTED: [(&str, &str); 3] =
+    [("channels", "chat channels"), ("mcp", "MCP servers"), ("store", "external stores")];
+
+impl Config {
+    /// Reads `config.toml` and `.env`. Either may be absent.
+    pub fn load(home: &Home) -> Result<Self, ConfigError> {
+        Self::load_with(home, env::process())
+    }
+
+    /// Like [`load`](Self::load), with `variables` in place of the process environment.
+    pub fn load_with(
+        home: &Home,
+        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<Self, ConfigError> {
+        build(home, &read(&home.config_file())?, variables)
+    }
+
+    /// Like [`load`](Self::load), with `text` in place of `config.toml`.
+    pub fn parse(home: &Home, text: &str) -> Result<Self, ConfigError> {
+        build(home, text, env::process())
+    }
+}
+
+fn read(file: &Path) -> Result<String, ConfigError> {
+    read_text(file).map(Option::unwrap_or_default).map_err(|error| ConfigError::in_file(file, error))
+}
+
+fn build(
+    home: &Home,
+    text: &str,
+    variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+) -> Result<Config, ConfigError> {
+    let env = Env {
+        process: variables.into_iter().map(|(name, value)| (name.into(), Secret::new(value))).collect(),
+        file: env::parse(&home.env_file(), &read(&home.env_file())?)?,
+    };
+    let mut config = deserialize(Source { file: &home.config_file(), text }, &env)?;
+
+    if let Some(model) = env.get(env::MODEL) {
+        config.model = Some(model.expose().to_owned());
+    }
+    config.gateway.token = config.gateway.token.or_else(|| env.get(env::TOKEN).cloned());
+    let of_agents = config.agents.values_mut().map(|agent| &mut agent.workspace);
+    for workspace in of_agents.chain([&mut config.workspace]).flatten() {
+        *workspace = home.resolve(&workspace);
+    }
+    Ok(Config { home: home.clone(), env, ..config })
+}
+
+fn deserialize(source: Source, env: &Env) -> Result<Config, ConfigError> {
+    let mut root = DeTable::parse(source.text).map_err(|error| source.syntax_error(&error))?;
+    let table = root.get_mut();
+    for (section, feature) in UNSUPPORTED {
+        if let Some((key, _)) = table.get_key_value(section) {
+            let message = format!("{feature} are not supported yet; remove this section");
+            return Err(source.error(key.span().start, section, message));
+        }
+    }
+    let warnings = retired::migrate(table, retired::RETIRED, source);
+    if env.get(env::TOKEN).is_none() {
+        drop_token_reference(table);
+    }
+
+    let schema = schemars::schema_for!(Config);
+    let mut survey = Survey::new(source, env);
+    survey.table(table, "", &Shape::of(schema.as_value()))?;
+    let config = Config::deserialize(toml::Deserializer::from(root)).map_err(|e| survey.explain(&e))?;
+    Ok(Config { warnings, found: survey.found, ..config })
+}
+
+/// The gateway makes its token on first start, so this one reference may come before its variable.
+fn drop_token_reference(root: &mut DeTable) {
+    if let Some(DeValue::Table(gateway)) = root.get_mut("gateway").map(|value| value.get_mut())
+        && gateway.get("token").and_then(|token| token.get_ref().as_str()) == Some("${PERENNIAL_TOKEN}")
+    {
+        gateway.remove("token");
+    }
+}

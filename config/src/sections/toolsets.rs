@@ -1,0 +1,6 @@
+//! `[toolsets]`
+
+use std::collections::BTreeMap;
+
+/// Named lists of tools, or of other toolsets.
+pub type Toolsets = BTreeMap<String, Vec<String>>;

@@ -1,0 +1,39 @@
+//! Which settings are secrets. The schema says so, so that no section has to list its own.
+
+use serde_json::Value;
+
+/// The schemas that may apply at one place in the file.
+pub(crate) struct Shape<'s> {
+    root: &'s Value,
+    candidates: Vec<&'s Value>,
+}
+
+impl<'s> Shape<'s> {
+    pub fn of(root: &'s Value) -> Self {
+        Self::among(root, vec![root])
+    }
+
+    pub fn field(&self, key: &str) -> Self {
+        let field = |schema: &&'s Value| schema["properties"].get(key).or(schema.get("additionalProperties"));
+        Self::among(self.root, self.candidates.iter().filter_map(field).collect())
+    }
+
+    pub fn item(&self) -> Self {
+        Self::among(self.root, self.candidates.iter().filter_map(|schema| schema.get("items")).collect())
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.candidates.iter().any(|schema| schema["writeOnly"] == true)
+    }
+
+    /// Follows references and alternatives.
+    fn among(root: &'s Value, mut pending: Vec<&'s Value>) -> Self {
+        let mut candidates = Vec::new();
+        while let Some(schema) = pending.pop() {
+            pending.extend(schema["$ref"].as_str().and_then(|to| root.pointer(to.trim_start_matches('#'))));
+            pending.extend(["anyOf", "oneOf", "allOf"].iter().filter_map(|k| schema[k].as_array()).flatten());
+            candidates.push(schema);
+        }
+        Self { root, candidates }
+    }
+}

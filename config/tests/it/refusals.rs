@@ -1,0 +1,55 @@
+use crate::Scratch;
+
+fn refusal(config: &str, env: &str) -> String {
+    let scratch = Scratch::new(config, env);
+    let message = scratch.load(&[]).unwrap_err().to_string();
+    message.replace(&format!("{}/", scratch.home.root().display()), "")
+}
+
+#[test]
+fn an_error_names_the_file_the_line_the_key_and_the_fix() {
+    let cases = [
+        ("[limits]\nstep = 3", "2: limits.step: unknown key; did you mean `steps`?"),
+        ("\n[limts]", "2: limts: unknown key; did you mean `limits`?"),
+        ("[limits]\nsteps = 'many'", "2: limits.steps: expected a whole number, without quotes"),
+        ("[limits]\nsteps = 0", "2: limits.steps: 0 is out of range; use 1 to 1000000"),
+        ("[spend]\nwarn_at = 80", "2: spend.warn_at: 80 is out of range"),
+        ("[approvals]\nmode = 'x'", "2: approvals.mode: unknown value; use one of `ask`, `deny`, `off`"),
+        ("[approvals]\nmode = false", "2: approvals.mode: expected one of the setting's values, in quotes"),
+        ("[approvals]\nexpire_after = 'soon'", "2: approvals.expire_after: expected a duration"),
+        ("tools = [\n'a',\n'${GONE}']", "3: tools: the variable GONE is not set"),
+        ("model = '${oops'", "1: model: write a variable as ${NAME}"),
+        ("timezone = 'Mars/Base'", "1: timezone: unknown time zone"),
+        ("[providers.a]\nbase_url = 'host:80'", "2: providers.a.base_url: expected an http or https URL"),
+        ("[agents.'../up']", "1: agents: \"../up\" cannot name an agent"),
+        ("\n[channels.telegram]\ntoken = '${GONE}'", "2: channels: chat channels are not supported yet"),
+        ("\nmodel = a/b", "2: model: this is not valid TOML"),
+    ];
+    for (text, expected) in cases {
+        let message = refusal(text, "");
+        assert!(message.starts_with(&format!("config.toml:{expected}")), "{message}");
+    }
+}
+
+#[test]
+fn an_error_never_repeats_a_secret() {
+    for text in [
+        "providers.a.api_keys = 'hunter2'",
+        "providers.a.api_keys = [hunter2]",
+        "providers.a.api_key = 'hunter2'",
+        "providers.a.api = '${KEY}'",
+        "limits.steps = '${KEY}'",
+        "network.proxy = 'ftp://me:hunter2@host'",
+    ] {
+        let message = refusal(text, "KEY=hunter2");
+        assert!(message.starts_with("config.toml:1: ") && !message.contains("hunter2"), "{message}");
+    }
+}
+
+#[test]
+fn a_bad_env_line_is_named_and_not_shown() {
+    for line in ["KEY=hunter2 more", "KEY='hunter2", "hunter2"] {
+        let message = refusal("", &format!("# hunter2\nA=b\n{line}\nC=d\n"));
+        assert!(message.starts_with(".env:3: ") && !message.contains("hunter2"), "{message}");
+    }
+}
