@@ -1,0 +1,52 @@
+//! What every command is given.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+use perennial_config::{Config, ConfigError, Home};
+
+use super::output;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Options {
+    /// Use a separate home, with its own settings, memory and sessions
+    #[arg(long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// Use this model in place of the configured one
+    #[arg(long, global = true, value_name = "PROVIDER/MODEL")]
+    pub model: Option<String>,
+    /// Download the built-in model without asking, if it is needed
+    #[arg(long, short, global = true)]
+    pub yes: bool,
+}
+
+pub struct Context {
+    pub options: Options,
+    pub home: Home,
+    config: OnceLock<Arc<Config>>,
+}
+
+impl Context {
+    pub fn new(options: Options) -> Result<Self> {
+        let home = Home::locate(options.profile.as_deref())?;
+        Ok(Self { options, home, config: OnceLock::new() })
+    }
+
+    /// The settings, read on first use.
+    pub fn config(&self) -> Result<Arc<Config>> {
+        if let Some(config) = self.config.get() {
+            return Ok(config.clone());
+        }
+        let config = self.load()?;
+        config.warnings.iter().for_each(output::warn);
+        Ok(self.config.get_or_init(|| Arc::new(config)).clone())
+    }
+
+    /// The settings as the files have them now, under the command line's.
+    pub fn load(&self) -> Result<Config, ConfigError> {
+        let mut config = Config::load(&self.home)?;
+        config.model = self.options.model.clone().or(config.model);
+        Ok(config)
+    }
+}

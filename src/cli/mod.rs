@@ -1,0 +1,92 @@
+//! The command line: one file for each command, with its `Args` and its `run`.
+#![allow(dead_code)]
+
+mod auth;
+mod context;
+mod cron;
+mod devices;
+mod exit;
+mod jobs;
+mod memory;
+mod model;
+mod node;
+mod output;
+mod pair;
+mod search;
+mod sessions;
+mod skills;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::context::{Context, Options};
+
+/// More threads than this cost memory and gain nothing: the work is waiting, not computing.
+const MAX_THREADS: usize = 4;
+
+/// A self-hosted AI assistant that finishes its work after a crash
+#[derive(Parser)]
+#[command(name = "perennial", version)]
+struct Cli {
+    #[command(flatten)]
+    options: Options,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List, read, search and delete conversations
+    Sessions(sessions::Args),
+    /// List, choose and download models
+    Model(model::Args),
+    /// Manage providers' keys
+    Auth(auth::Args),
+    /// Read and change what an agent remembers
+    Memory(memory::Args),
+    /// Manage an agent's skills
+    Skills(skills::Args),
+    /// Run prompts on a schedule
+    Cron(cron::Args),
+    /// Start and watch long jobs
+    Jobs(jobs::Args),
+    /// Let other people talk to an agent
+    Pair(pair::Args),
+    /// Pair and revoke devices
+    Devices(devices::Args),
+    /// Lend this machine's shell and files to a daemon elsewhere
+    Node(node::Args),
+}
+
+impl Command {
+    async fn run(self, cx: &Context) -> Result<()> {
+        match self {
+            Self::Sessions(args) => sessions::run(args, cx).await,
+            Self::Model(args) => model::run(args, cx).await,
+            Self::Auth(args) => auth::run(args, cx).await,
+            Self::Memory(args) => memory::run(args, cx).await,
+            Self::Skills(args) => skills::run(args, cx).await,
+            Self::Cron(args) => cron::run(args, cx).await,
+            Self::Jobs(args) => jobs::run(args, cx).await,
+            Self::Pair(args) => pair::run(args, cx).await,
+            Self::Devices(args) => devices::run(args, cx).await,
+            Self::Node(args) => node::run(args, cx).await,
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    exit::report(execute(Cli::parse()))
+}
+
+fn execute(Cli { options, command }: Cli) -> Result<()> {
+    let cx = Context::new(options)?;
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let result = runtime.block_on(command.run(&cx));
+    // A read from the terminal may still be blocked, and would hold up an orderly shutdown for ever.
+    runtime.shutdown_background();
+    result
+}
