@@ -57,6 +57,8 @@
 //! - A supervisor never waits on a child while it has requests to answer, so actors may use a [`Pool`]
 //!   from their own handlers.
 //! - A mailbox dies with its actor. Only [`Address::call`] sends again.
+//! - A stop lets the current message finish. A handler that is waiting for a crashed sibling therefore
+//!   delays their joint restart until its [deadline](Child::stop_within): make such calls from a task.
 //!
 //! # Defaults
 //!
