@@ -4,6 +4,8 @@
 mod proxies;
 mod responses;
 mod scrubbing;
+#[cfg(target_os = "linux")]
+mod tls;
 
 use std::net::SocketAddr;
 
