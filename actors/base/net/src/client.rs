@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use perennial_config::{Config, Secret};
+use perennial_config::Config;
 use reqwest::{Client, ClientBuilder};
 
 use crate::proxy::Policy;
@@ -26,8 +26,17 @@ struct Shared {
 
 impl Net {
     pub fn new(config: &Config) -> Self {
+        Self::with_scrubber(config, Scrubber::default())
+    }
+
+    /// The policy of a reloaded config. The scrubber is shared, and knows both old and new secrets.
+    pub fn reconfigured(&self, config: &Config) -> Self {
+        Self::with_scrubber(config, self.0.scrubber.clone())
+    }
+
+    fn with_scrubber(config: &Config, scrubber: Scrubber) -> Self {
         let proxies = Policy::new(config);
-        let scrubber = Scrubber::new(config.secrets().iter().map(Secret::expose));
+        config.secrets().iter().for_each(|secret| scrubber.add(secret.expose()));
         proxies.passwords().for_each(|password| scrubber.add(password));
         Self(Arc::new(Shared { proxies, trust: Arc::default(), scrubber, client: OnceLock::new() }))
     }

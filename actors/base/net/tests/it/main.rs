@@ -15,10 +15,14 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
 fn net(config: &str, variables: &[(&str, &str)]) -> Net {
+    Net::new(&load(config, variables))
+}
+
+fn load(config: &str, variables: &[(&str, &str)]) -> Config {
     let folder = tempfile::tempdir().unwrap();
     let home = Home::at(folder.path());
     std::fs::write(home.config_file(), config).unwrap();
-    Net::new(&Config::load_with(&home, variables.iter().copied()).unwrap())
+    Config::load_with(&home, variables.iter().copied()).unwrap()
 }
 
 async fn listen<F: Future<Output = ()> + Send>(

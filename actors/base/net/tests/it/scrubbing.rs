@@ -1,6 +1,6 @@
 use perennial_net::Scrubber;
 
-use crate::net;
+use crate::{load, net};
 
 #[test]
 fn configured_and_later_secrets_are_scrubbed_by_every_clone() {
@@ -18,4 +18,13 @@ fn configured_and_later_secrets_are_scrubbed_by_every_clone() {
 fn overlapping_secrets_leave_no_part_behind() {
     let scrubber = Scrubber::new(["abcdefgh", "efghijkl", "0abcdefghi"]);
     assert_eq!(scrubber.scrub("<0abcdefghijkl>"), "<[redacted]>");
+}
+
+#[test]
+fn a_reload_adds_secrets_and_forgets_none() {
+    let old = net("gateway.token = 'the-old-token'", &[]);
+    let new = old.reconfigured(&load("gateway.token = 'the-new-token'", &[]));
+    for net in [old, new] {
+        assert_eq!(net.scrubber().scrub("the-old-token the-new-token"), "[redacted] [redacted]");
+    }
 }
