@@ -83,7 +83,7 @@ impl<'a> Survey<'a> {
                     self.found.names.extend(names);
                     self.found.values.push(Secret::new(&expanded));
                 }
-                *text = expanded.into();
+                *text = shape.keyword(&expanded).map_or(expanded, str::to_owned).into();
                 Ok(())
             }
             _ => Ok(()),

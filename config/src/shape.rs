@@ -1,4 +1,4 @@
-//! Which settings are secrets. The schema says so, so that no section has to list its own.
+//! Which settings are secrets or keywords. The schema says so, so that no section has to list its own.
 
 use serde_json::Value;
 
@@ -24,6 +24,13 @@ impl<'s> Shape<'s> {
 
     pub fn is_secret(&self) -> bool {
         self.candidates.iter().any(|schema| schema["writeOnly"] == true)
+    }
+
+    /// The keyword that `text` spells in any letter case, if this setting has one.
+    pub fn keyword(&self, text: &str) -> Option<&'s str> {
+        let listed = self.candidates.iter().filter_map(|schema| schema["enum"].as_array()).flatten();
+        let single = self.candidates.iter().map(|schema| &schema["const"]);
+        listed.chain(single).filter_map(Value::as_str).find(|word| word.eq_ignore_ascii_case(text.trim()))
     }
 
     /// Follows references and alternatives.

@@ -66,3 +66,12 @@ fn durations_read_as_people_write_them() {
     assert_eq!(["90", "90s", "10m", "1H 30M", "1d"].map(seconds), [90, 90, 600, 5400, 86_400].map(Some));
     assert_eq!(["", "-5", "-5m", "soon", "1e30", "nan"].map(seconds), [None; 6]);
 }
+
+#[test]
+fn keywords_read_in_any_letter_case() {
+    let scratch = Scratch::new(FIXTURE, "LOCAL_KEY=key");
+    let plain = scratch.load(&[]).unwrap();
+    let shouted = FIXTURE.replace(r#""low""#, r#""LOW""#).replace("deny", "Deny");
+    fs::write(scratch.home.config_file(), shouted).unwrap();
+    assert_eq!(scratch.load(&[]).unwrap(), plain);
+}
