@@ -243,8 +243,14 @@ pub enum Attendance {
 pub struct Charter {
     pub kind: Kind,
     pub parent: Option<SessionId>,
+    /// The top of its tree of sub-agents.
+    pub root: Option<SessionId>,
     /// Levels of delegation above it.
     pub depth: u32,
+    /// The most levels that there may be below it.
+    pub levels: Option<u32>,
+    /// The git repository of which its workspace is a worktree.
+    pub repository: Option<PathBuf>,
     /// It never has a tool that is not named here.
     pub ceiling: Option<Vec<String>>,
     /// The job that its spending counts towards.

@@ -39,6 +39,12 @@ pub enum Event {
         epoch: Option<Arc<Epoch>>,
         /// Added to the newest message: the time, and what was recalled.
         context: String,
+        /// The model's context size, in tokens.
+        window: u64,
+    },
+    /// The provider refused the request as too long, and perhaps said its limit.
+    Overflowed {
+        window: Option<u64>,
     },
     Replied(Box<Completion>),
     /// The answer was refused, and the model is told why.
@@ -103,6 +109,10 @@ pub enum Event {
         child: SessionId,
         budget: Budget,
     },
+    /// A sub-agent is told to stop.
+    Recalled {
+        child: SessionId,
+    },
     Reported {
         child: SessionId,
         outcome: Box<Outcome>,
@@ -135,8 +145,10 @@ pub enum Event {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
-    /// The process ended.
-    Restart,
+    /// The process died.
+    Death,
+    /// The process was told to stop.
+    Shutdown,
     /// An actor was killed on request, or the store was away.
     Kill,
     Panic(String),
