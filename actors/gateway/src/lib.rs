@@ -1,1 +1,29 @@
-//! Internal to Perennial: the control plane and HTTP routes.
+//! Internal to Perennial: the control plane and the HTTP routes.
+//!
+//! Every front end speaks the one protocol in [`wire`]: in process, over the local socket or over a
+//! WebSocket. [`Control`] answers it and [`Client`] speaks it.
+//!
+//! This crate never runs a turn, never lets a client choose its own rights, and keeps nothing that a
+//! client would miss after a crash.
+
+mod actor;
+mod auth;
+mod client;
+mod connection;
+mod control;
+mod dispatch;
+mod doors;
+mod nodes;
+mod socket;
+pub mod wire;
+
+pub use client::{Client, Routed};
+pub use control::{Control, Services};
+pub use nodes::Nodes;
+
+/// No lock here is held while foreign code runs, so a poisoned one still guards a whole value.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,127 @@
+//! From a request to its replies.
+
+mod sessions;
+mod status;
+
+use std::sync::Arc;
+
+use futures_util::{
+    StreamExt,
+    future::ready,
+    stream::{self, BoxStream},
+};
+use perennial_protocol::{
+    Seq,
+    envelope::{Envelope, Sender},
+    session::{Refusal, Summary, Update, Updates},
+};
+
+use crate::{
+    control::Plane,
+    wire::{Reply, Request, Response},
+};
+
+/// It has nothing after a reply that [is the last](Reply::is_last). If it ends without one, the
+/// tree is stopping.
+pub(crate) type Replies = BoxStream<'static, Reply>;
+
+impl Plane {
+    pub fn dispatch(self: &Arc<Self>, sender: Sender, key: String, request: Request) -> Replies {
+        let plane = self.clone();
+        let replies = async move {
+            plane.answer(&sender, &key, request).await.unwrap_or_else(|refusal| only(Reply::Refusal(refusal)))
+        };
+        stream::once(replies).flatten().boxed()
+    }
+
+    async fn answer(&self, sender: &Sender, key: &str, request: Request) -> Result<Replies, Refusal> {
+        let (env, services) = (&self.env, &self.services);
+        let response = match request {
+            Request::Hello { .. } | Request::Cancel { .. } => {
+                return Err(Refusal::Invalid("this client has logged in already".into()));
+            }
+            Request::Follow { session, after } => {
+                return Ok(relay(env.sessions.follow(&session, after), after, None));
+            }
+            Request::Turn { session, key, after } => {
+                return Ok(relay(env.sessions.turn(&session, &key), after, Some(key)));
+            }
+
+            Request::Say { session, prompt, environment } => {
+                Response::Said(sessions::say(env, sender, key, &session, *prompt, environment).await?)
+            }
+            Request::Submit { session, body, environment } => {
+                sessions::submit(env, &session, Envelope::keyed(key, sender.clone(), body), environment)
+                    .await?;
+                Response::Accepted { key: key.into() }
+            }
+            Request::Resume { session, environment } => {
+                Response::Resumed { key: env.sessions.resume(&session, environment).await? }
+            }
+            Request::Commands => Response::Commands(env.sessions.commands(sender).await),
+
+            Request::Sessions { before, limit } => {
+                let (sessions, next) = sessions::list(env, before, limit).await?;
+                Response::Sessions { sessions, next }
+            }
+            Request::Unfinished => {
+                Response::Sessions { sessions: sessions::unfinished(env).await?, next: None }
+            }
+            Request::Session { session } => {
+                Response::Session(Summary::load(&*env.store, &session).await?.into())
+            }
+            Request::Events { session, after } => {
+                Response::Events(sessions::events(env, &session, after).await?)
+            }
+            Request::Delete { session } => {
+                sessions::delete(env, sender, session).await?;
+                Response::Done
+            }
+
+            Request::Spending { from, to } => Response::Spending(env.store.spending(from..=to).await?),
+            Request::Tree => Response::Tree(self.actors().await),
+            Request::Kill { path } => {
+                self.kill(key, &path).await?;
+                Response::Done
+            }
+            Request::Status => Response::Status(self.status().await?),
+            Request::Dismiss { keys } => {
+                self.dismiss(keys).await?;
+                Response::Done
+            }
+
+            Request::Cron(query) => Response::Cron(services.cron.serve(sender, key, *query).await?.into()),
+            Request::Jobs(query) => Response::Jobs(services.jobs.serve(sender, key, *query).await?.into()),
+            Request::Memory(query) => {
+                Response::Memory(services.memory.serve(sender, key, *query).await?.into())
+            }
+            Request::Search(query) => {
+                Response::Search(services.search.serve(sender, key, *query).await?.into())
+            }
+            Request::Access(query) => {
+                Response::Access(services.access.serve(sender, key, *query).await?.into())
+            }
+        };
+        Ok(only(response.into()))
+    }
+}
+
+fn only(reply: Reply) -> Replies {
+    stream::once(ready(reply)).boxed()
+}
+
+/// The updates that follow `after`, up to a refusal or the outcome of the input with this key.
+fn relay(updates: Updates, after: Seq, key: Option<String>) -> Replies {
+    let replies = stream::unfold(Some((updates, key)), move |open| async move {
+        let (mut updates, key) = open?;
+        let update = match updates.next().await? {
+            Ok(update) => update,
+            Err(refusal) => return Some(([None, Some(Reply::Refusal(refusal))], None)),
+        };
+        let has_ended = key.as_ref().is_some_and(|key| update.outcome(key).is_some());
+        let is_new = !matches!(&update, Update::Event(entry) if entry.seq <= after);
+        let replies = [is_new.then_some(Reply::Update(update)), has_ended.then(|| Response::Done.into())];
+        Some((replies, (!has_ended).then_some((updates, key))))
+    });
+    replies.flat_map(|replies| stream::iter(replies.into_iter().flatten())).boxed()
+}

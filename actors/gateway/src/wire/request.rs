@@ -1,0 +1,129 @@
+//! What a client may ask.
+
+use std::fmt;
+
+use jiff::civil::Date;
+use perennial_protocol::{
+    Seq, SessionId,
+    envelope::{Body, Prompt},
+    services::{
+        access::AccessQuery, cron::CronQuery, jobs::JobsQuery, memory::MemoryQuery, search::SearchQuery,
+    },
+    session::Environment,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Request {
+    /// Logs in. Answered with `welcome`.
+    Hello {
+        token: Credential,
+        /// With a name, this connection shows in presence events.
+        #[serde(default)]
+        name: Option<String>,
+    },
+    /// Ends the stream that has this id. Answered with `done`, and so is the stream.
+    Cancel { id: u64 },
+
+    /// A message or a slash command. Answered with `said` once it is on disk; its `turn` is the key
+    /// to pass to `turn`.
+    Say {
+        session: SessionId,
+        prompt: Box<Prompt>,
+        /// The variables for the turn's commands, in place of the daemon's.
+        #[serde(default)]
+        environment: Option<Environment>,
+    },
+    /// Any input but `report`, `timer` and `other`. Answered with `accepted` once it is on disk.
+    Submit {
+        session: SessionId,
+        body: Body,
+        #[serde(default)]
+        environment: Option<Environment>,
+    },
+    /// Streams the `update`s of one input, past or future, up to its outcome.
+    Turn {
+        session: SessionId,
+        /// The input's key.
+        key: String,
+        /// The last `seq` that the client has seen.
+        #[serde(default)]
+        after: Seq,
+    },
+    /// Streams a session's `update`s until cancelled: each journaled event once and in order.
+    Follow {
+        session: SessionId,
+        /// The last `seq` that the client has seen; 0 for all.
+        #[serde(default)]
+        after: Seq,
+    },
+    /// Makes sure that an unfinished turn is under way. Answered with `resumed`.
+    Resume {
+        session: SessionId,
+        #[serde(default)]
+        environment: Option<Environment>,
+    },
+    /// The slash commands that this client may use. Answered with `commands`.
+    Commands,
+
+    /// A page of sessions, last changed first. Answered with `sessions`.
+    Sessions {
+        /// The `next` of the page before.
+        #[serde(default)]
+        before: Option<u64>,
+        /// At most 500, which is the default.
+        #[serde(default)]
+        limit: Option<usize>,
+    },
+    /// The sessions that have work left. Answered with `sessions`.
+    Unfinished,
+    /// Answered with `session`.
+    Session { session: SessionId },
+    /// A page of a session's journal, empty at its end. Answered with `events`.
+    Events {
+        session: SessionId,
+        #[serde(default)]
+        after: Seq,
+    },
+    /// Stops a session, and removes it with its sub-agents' sessions. Answered with `done`.
+    Delete { session: SessionId },
+
+    /// The ledger between two days, as YYYY-MM-DD, both included. Answered with `spending`.
+    Spending {
+        #[schemars(with = "String")]
+        from: Date,
+        #[schemars(with = "String")]
+        to: Date,
+    },
+    /// Answered with `tree`.
+    Tree,
+    /// Crashes one actor. Answered with `done`.
+    Kill { path: String },
+    /// Answered with `status`.
+    Status,
+    /// Marks the owner's notices with these keys as read. Answered with `done`.
+    Dismiss { keys: Vec<String> },
+
+    /// Answered with `cron`.
+    Cron(Box<CronQuery>),
+    /// Answered with `jobs`.
+    Jobs(Box<JobsQuery>),
+    /// Answered with `memory`.
+    Memory(Box<MemoryQuery>),
+    /// Answered with `search`.
+    Search(Box<SearchQuery>),
+    /// Answered with `access`.
+    Access(Box<AccessQuery>),
+}
+
+/// A token or a pairing code.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Credential(pub String);
+
+impl fmt::Debug for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Credential(..)")
+    }
+}

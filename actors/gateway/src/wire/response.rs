@@ -1,0 +1,105 @@
+//! What the server answers.
+
+use perennial_protocol::{
+    command::{CommandInfo, Said},
+    envelope::Sender,
+    event::Event,
+    services::{
+        access::AccessAnswer, cron::CronAnswer, jobs::JobsAnswer, memory::MemoryAnswer, search::SearchAnswer,
+    },
+    session::Summary,
+    store::Entry,
+    usage::Spend,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Response {
+    Done,
+    Welcome(Welcome),
+    Said(Said),
+    Accepted {
+        /// The key to pass to `turn`.
+        key: String,
+    },
+    Resumed {
+        /// The key of the unfinished turn, if there is one.
+        key: Option<String>,
+    },
+    Commands(Vec<CommandInfo>),
+    Sessions {
+        sessions: Vec<Summary>,
+        /// Where the next page begins, if there may be one.
+        next: Option<u64>,
+    },
+    Session(Box<Summary>),
+    Events(Vec<Entry<Event>>),
+    Spending(Vec<Spend>),
+    Tree(Vec<ActorInfo>),
+    Status(DaemonStatus),
+    Cron(Box<CronAnswer>),
+    Jobs(Box<JobsAnswer>),
+    Memory(Box<MemoryAnswer>),
+    Search(Box<SearchAnswer>),
+    Access(Box<AccessAnswer>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Welcome {
+    pub protocol: u32,
+    /// Perennial's.
+    pub version: String,
+    /// Who this client speaks as.
+    pub sender: Sender,
+}
+
+/// One actor of the supervision tree. Each comes before its children.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ActorInfo {
+    /// Such as `edge/gateway`.
+    pub path: String,
+    /// `starting`, `running`, `restarting`, `degraded`, `stopping` or `stopped`.
+    pub state: String,
+    pub restarts: u32,
+    pub name: String,
+    /// 0 for a child of the root.
+    pub depth: usize,
+    pub uptime_seconds: u64,
+    pub last_failure: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct DaemonStatus {
+    pub version: String,
+    pub pid: u32,
+    /// False where a command runs the tree in its own process.
+    pub daemon: bool,
+    /// The address of the HTTP server.
+    pub listen: Option<String>,
+    pub uptime_seconds: u64,
+    pub counts: Counts,
+    /// The actors that are degraded, or waiting to restart.
+    pub degraded: Vec<ActorInfo>,
+    /// What the owner has not read, oldest first.
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Counts {
+    pub actors: usize,
+    /// Of the actors that are in the tree now.
+    pub restarts: u64,
+    /// Sessions that are in memory.
+    pub live_sessions: usize,
+    /// Sessions with a turn under way, or an input waiting.
+    pub unfinished_sessions: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Notice {
+    /// For `dismiss`.
+    pub key: String,
+    pub text: String,
+}
