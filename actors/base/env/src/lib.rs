@@ -40,7 +40,7 @@ impl Env {
 
     /// Today's date in the owner's time zone.
     pub fn today(&self) -> jiff::civil::Date {
-        jiff::Timestamp::now().to_zoned(self.config().timezone()).date()
+        jiff::Timestamp::now().to_zoned_datetime(self.config().timezone()).date()
     }
 
     /// The ledger entry for a model call that was made for a session.

@@ -49,7 +49,8 @@ pub trait TypedTool: Send + Sync + 'static {
     /// dropped when its actor dies, which must cancel nothing outside this process.
     async fn run(&self, args: Self::Args, call: &Call) -> Result<Output, String>;
 
-    /// Ends what a started call left running, in this process's life or an earlier one's.
+    /// Ends what a started call left running, in this process's life or an earlier one's. A call
+    /// that re-attaches is then run once more to collect what there is, and must start nothing.
     async fn cancel(&self, _args: Self::Args, _call: &Call) {}
 
     /// The result is on disk, so what was kept for a re-attach can go.
