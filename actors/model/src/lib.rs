@@ -1,1 +1,73 @@
 //! Internal to Perennial: providers, wire formats and failover.
+//!
+//! [`Handle`] is the one [`Model`]. A call runs in its caller's task: it asks the provider's actor which
+//! key to use, and reads the stream itself. This crate never stores a message, never returns half a reply,
+//! and never puts a key or a URL's path in an error.
+
+mod catalog;
+mod classify;
+mod discover;
+mod draft;
+mod endpoint;
+mod facts;
+mod failover;
+mod fault;
+mod keys;
+mod listing;
+mod permits;
+mod provider;
+mod roster;
+mod stream;
+mod wire;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use perennial_env::Live;
+use perennial_protocol::model::{Choice, Completion, Drafts, Model, ModelError, ModelInfo, Request};
+use perennial_supervisor::Child;
+
+use crate::permits::Permits;
+use crate::roster::{Roster, Target};
+
+/// Every model, by name. It costs nothing until it is used.
+#[derive(Clone)]
+pub struct Handle(Arc<Router>);
+
+struct Router {
+    live: Live,
+    roster: Roster,
+    permits: Permits,
+}
+
+impl Handle {
+    /// `builtin` serves the models named `builtin/…`.
+    pub fn new(live: &Live, builtin: Option<Arc<dyn Model>>) -> Self {
+        let roster = Roster::new(live, builtin);
+        Self(Arc::new(Router { live: live.clone(), roster, permits: Permits::default() }))
+    }
+
+    /// The supervisor `provider`, with an actor for each provider in use. [`Model::ask`] needs it running.
+    pub fn children(&self) -> Vec<Child> {
+        vec![self.0.roster.supervisor().into()]
+    }
+}
+
+#[async_trait]
+impl Model for Handle {
+    async fn ask(&self, request: Request, drafts: Drafts<'_>) -> Result<Completion, ModelError> {
+        self.0.ask(request, drafts).await
+    }
+
+    async fn describe(&self, model: &Choice) -> Result<ModelInfo, ModelError> {
+        match self.0.roster.choose(model).await? {
+            Target::Builtin(builtin, choice) => builtin.describe(&choice).await,
+            Target::Served(provider, model) => Ok(provider.describe(&model).await),
+        }
+    }
+}
+
+/// No lock here is held while foreign code runs, so a poisoned one still guards a whole value.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
