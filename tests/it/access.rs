@@ -1,0 +1,1 @@
+//! Pairing, roles and routing.

@@ -1,0 +1,1 @@
+//! Schedules, the heartbeat and webhooks.

@@ -1,0 +1,1 @@
+//! The daemon's life: reload, stop, backup and service units.
