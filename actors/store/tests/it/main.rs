@@ -1,0 +1,4 @@
+//! The store, through its trait.
+
+mod harness;
+mod journals;
