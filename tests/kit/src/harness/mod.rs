@@ -17,7 +17,7 @@ use self::daemon::Daemon;
 pub use self::daemon::{Turn, client};
 pub use self::files::Fifo;
 pub use self::process::{Command, Output, Process, Signal};
-use crate::{KEY, MockModel, Refusal, Script};
+use crate::{Format, KEY, MockModel, Refusal, Script};
 
 /// The gateway's token.
 pub const TOKEN: &str = "gateway-token-93b7e1c40a6d2f58";
@@ -91,6 +91,11 @@ impl Harness {
     pub fn with_agent_file(self, name: &str, text: &str) -> Self {
         self.write_home(Path::new("agents/main").join(name), text);
         self
+    }
+
+    /// Has the product talk to the model in this format.
+    pub fn with_format(self, format: Format) -> Self {
+        self.with_config(&format!("providers.mock.api = {:?}", format.api()))
     }
 
     /// Gives the model a window of this size, and tells the product so.

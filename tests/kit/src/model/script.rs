@@ -57,6 +57,7 @@ pub struct Step {
     pub(super) calls: Vec<(String, String)>,
     pub(super) truncated: bool,
     pub(super) prompt_tokens: Option<u64>,
+    pub(super) cached_tokens: u64,
     pub(super) delay: Duration,
     pub(super) pace: Duration,
     pub(super) gate: Option<Gate>,
@@ -116,6 +117,11 @@ impl Step {
     /// Bills this many tokens of input, whatever the request's size.
     pub fn billing(self, prompt_tokens: u64) -> Self {
         Self { prompt_tokens: Some(prompt_tokens), ..self }
+    }
+
+    /// Reports this much of the input as read from the cache.
+    pub fn cached(self, cached_tokens: u64) -> Self {
+        Self { cached_tokens, ..self }
     }
 
     /// Waits this long before the first byte.

@@ -153,7 +153,9 @@ fn finish_reason(reply: &Reply) -> &'static str {
     }
 }
 
-fn usage(Reply { usage, .. }: &Reply) -> Value {
-    let total = usage.input + usage.output;
-    json!({ "prompt_tokens": usage.input, "completion_tokens": usage.output, "total_tokens": total })
+fn usage(Reply { usage, cached, .. }: &Reply) -> Value {
+    json!({
+        "prompt_tokens": usage.input, "completion_tokens": usage.output,
+        "total_tokens": usage.input + usage.output, "prompt_tokens_details": { "cached_tokens": cached },
+    })
 }

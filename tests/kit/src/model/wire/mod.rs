@@ -1,8 +1,11 @@
 //! The wire formats: each reads a request strictly, and writes a reply.
 
+mod anthropic;
 mod chat;
 mod check;
+mod responses;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Instant;
 
 use axum::body::Bytes;
@@ -15,6 +18,8 @@ use super::{Call, Message, Request, Step, Usage};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Chat,
+    Responses,
+    Anthropic,
 }
 
 /// Why a request was turned away.
@@ -48,23 +53,30 @@ struct Conversation {
 type Halves = (Vec<Bytes>, Vec<Bytes>);
 
 impl Format {
-    pub const ALL: [Self; 1] = [Self::Chat];
+    pub const ALL: [Self; 3] = [Self::Chat, Self::Responses, Self::Anthropic];
 
     /// Its name as a provider's `api`.
     pub fn api(self) -> &'static str {
         match self {
             Self::Chat => "openai-chat",
+            Self::Responses => "openai-responses",
+            Self::Anthropic => "anthropic",
         }
     }
 
     pub(super) fn path(self) -> &'static str {
         match self {
             Self::Chat => "/v1/chat/completions",
+            Self::Responses => "/v1/responses",
+            Self::Anthropic => "/v1/messages",
         }
     }
 
     pub(super) fn key(self, headers: &HeaderMap) -> String {
-        header(headers, "authorization").strip_prefix("Bearer ").unwrap_or_default().into()
+        match self {
+            Self::Anthropic => header(headers, "x-api-key").into(),
+            _ => header(headers, "authorization").strip_prefix("Bearer ").unwrap_or_default().into(),
+        }
     }
 
     pub(super) fn read(self, key: String, headers: HeaderMap, raw: Bytes) -> Checked<Request> {
@@ -73,6 +85,8 @@ impl Format {
         let body: Value = serde_json::from_slice(&raw).map_err(|error| format!("invalid JSON: {error}"))?;
         let Conversation { system, tools, tools_forbidden, messages } = match self {
             Self::Chat => chat::read(&body)?,
+            Self::Responses => responses::read(&headers, &body)?,
+            Self::Anthropic => anthropic::read(&headers, &body)?,
         };
         check::tool_names(&tools)?;
         check::pairing(&messages)?;
@@ -95,41 +109,66 @@ impl Format {
     pub(super) fn whole(self, request: &Request, reply: &Reply) -> Value {
         match self {
             Self::Chat => chat::whole(request, reply),
+            Self::Responses => responses::whole(request, reply),
+            Self::Anthropic => anthropic::whole(request, reply),
         }
     }
 
     pub(super) fn events(self, request: &Request, reply: &Reply) -> Halves {
         match self {
             Self::Chat => chat::events(request, reply),
+            Self::Responses => responses::events(request, reply),
+            Self::Anthropic => anthropic::events(request, reply),
         }
     }
 
     pub(super) fn error_event(self) -> Bytes {
-        format!("data: {}\n\n", self.failure(500)).into()
+        let mut events = Events::default();
+        match self {
+            Self::Chat => events.data(self.failure(500)),
+            Self::Responses => events.named(json!({
+                "type": "error", "code": "server_error", "message": "scripted failure 500", "param": null,
+            })),
+            Self::Anthropic => events.named(self.failure(529)),
+        }
+        events.all.concat().into()
     }
 
     pub(super) fn refusal(self, refusal: &Refusal) -> Value {
-        let (message, code) = match refusal {
-            Refusal::Invalid(why) => (why.clone(), None),
-            Refusal::Key(_) => ("Incorrect API key provided.".into(), Some("invalid_api_key")),
-            Refusal::TooLong { tokens, limit } => (
-                format!(
-                    "This model's maximum context length is {limit} tokens. \
-                     However, your messages resulted in {tokens} tokens."
-                ),
-                Some("context_length_exceeded"),
-            ),
+        let (tokens, limit) = match refusal {
+            Refusal::Invalid(why) => return self.error(400, why, None),
+            Refusal::Key(_) => {
+                return self.error(401, "Incorrect API key provided.", Some("invalid_api_key"));
+            }
+            Refusal::TooLong { tokens, limit } => (tokens, limit),
         };
-        json!({ "error": { "message": message, "type": "invalid_request_error", "param": null, "code": code } })
+        // Clients recognise an overflow by these words.
+        let message = match self {
+            Self::Chat => format!(
+                "This model's maximum context length is {limit} tokens. \
+                 However, your messages resulted in {tokens} tokens."
+            ),
+            Self::Responses => "Your input exceeds the context window of this model.".into(),
+            Self::Anthropic => format!("prompt is too long: {tokens} tokens > {limit} maximum"),
+        };
+        self.error(400, &message, Some("context_length_exceeded"))
     }
 
     pub(super) fn failure(self, status: u16) -> Value {
-        let (kind, code) = match status {
-            429 => ("requests", Some("rate_limit_exceeded")),
-            500.. => ("server_error", None),
-            _ => ("invalid_request_error", None),
+        self.error(
+            status,
+            &format!("scripted failure {status}"),
+            (status == 429).then_some("rate_limit_exceeded"),
+        )
+    }
+
+    fn error(self, status: u16, message: &str, code: Option<&str>) -> Value {
+        let kind = match status {
+            _ if self == Self::Anthropic => return anthropic::error(status, message),
+            429 => "requests",
+            500.. => "server_error",
+            _ => "invalid_request_error",
         };
-        let message = format!("scripted failure {status}");
         json!({ "error": { "message": message, "type": kind, "param": null, "code": code } })
     }
 }
@@ -141,6 +180,7 @@ pub(super) struct Reply {
     thinking: Option<String>,
     calls: Vec<Call>,
     truncated: bool,
+    cached: u64,
     pub usage: Usage,
 }
 
@@ -151,11 +191,13 @@ impl Reply {
         if request.tools_disabled && !wanted.is_empty() {
             (text, wanted) = ("(tools are disabled)", &[]);
         }
+        let prefix = if request.format == Format::Anthropic { "toolu" } else { "call" };
         let call = |(name, arguments): &(String, String)| Call {
-            id: format!("call_{}", fresh_id()),
+            id: format!("{prefix}_{}", fresh_id()),
             name: name.clone(),
             arguments: arguments.clone(),
         };
+        let input = step.prompt_tokens.unwrap_or_else(|| request.tokens());
         let written = text.len() + wanted.iter().map(|(_, arguments)| arguments.len()).sum::<usize>();
         Self {
             id: fresh_id(),
@@ -163,16 +205,21 @@ impl Reply {
             thinking: step.thinking.clone(),
             calls: wanted.iter().map(call).collect(),
             truncated: step.truncated,
-            usage: Usage {
-                input: step.prompt_tokens.unwrap_or_else(|| request.tokens()),
-                output: written as u64 / 4 + 1,
-            },
+            cached: step.cached_tokens.min(input),
+            usage: Usage { input, output: written as u64 / 4 + 1 },
         }
     }
 }
 
 fn fresh_id() -> String {
     std::iter::repeat_with(fastrand::alphanumeric).take(24).collect()
+}
+
+/// Signs a thought. Each server has its own address, so none accepts another's signature.
+fn seal(headers: &HeaderMap, thought: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    (header(headers, "host"), thought).hash(&mut hasher);
+    format!("sealed+{:016x}==", hasher.finish())
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
@@ -189,6 +236,12 @@ struct Events {
 impl Events {
     fn data(&mut self, data: impl std::fmt::Display) {
         self.all.push(format!("data: {data}\n\n").into());
+    }
+
+    /// An event named after its `type`.
+    fn named(&mut self, data: Value) {
+        self.all
+            .push(format!("event: {}\ndata: {data}\n\n", data["type"].as_str().unwrap_or_default()).into());
     }
 
     /// Sends `text` in two pieces. The middle of the stream is inside the first text sent so.
