@@ -4,6 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use perennial_config::{Config, ConfigError, Home};
+use perennial_gateway::Client;
+use tokio::sync::OnceCell;
 
 use super::output;
 
@@ -25,12 +27,13 @@ pub struct Context {
     pub options: Options,
     pub home: Home,
     config: OnceLock<Arc<Config>>,
+    client: OnceCell<Client>,
 }
 
 impl Context {
     pub fn new(options: Options) -> Result<Self> {
         let home = Home::locate(options.profile.as_deref())?;
-        Ok(Self { options, home, config: OnceLock::new() })
+        Ok(Self { options, home, config: OnceLock::new(), client: OnceCell::new() })
     }
 
     /// The settings, read on first use.
@@ -48,5 +51,19 @@ impl Context {
         let mut config = Config::load(&self.home)?;
         config.model = self.options.model.clone().or(config.model);
         Ok(config)
+    }
+
+    /// The daemon's client.
+    pub async fn client(&self) -> Result<&Client> {
+        let connect = async {
+            let client = Client::connect(&*self.config()?).await?;
+            client.ok_or_else(|| anyhow::anyhow!("no daemon is running"))
+        };
+        self.client.get_or_try_init(|| connect).await
+    }
+
+    /// Whether [`client`](Self::client) has found a daemon.
+    pub fn has_daemon(&self) -> bool {
+        self.client.get().is_some_and(Client::is_daemon)
     }
 }

@@ -67,8 +67,17 @@ pub fn error(text: impl Display) {
 
 /// Writes a line that is known to be safe to stderr.
 pub fn aside(line: impl Display) {
+    to_stderr(&format!("{line}\n"));
+}
+
+/// Invites the user to type a line.
+pub fn ask(hint: &str) {
+    to_stderr(&format!("{hint}> "));
+}
+
+fn to_stderr(text: &str) {
     // There is nowhere left to report a failure of stderr itself.
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = io::stderr().write_all(text.as_bytes());
 }
 
 /// The text with a visible stand-in for each character that could command a terminal or reorder a line.
@@ -114,4 +123,15 @@ pub fn duration(seconds: u64) -> String {
         (0, h, m, _) => format!("{h}h {m}m"),
         (d, h, ..) => format!("{d}d {h}h"),
     }
+}
+
+/// Such as `1 step` or `12,000 tokens`.
+pub fn count(number: impl Into<u64>, noun: &str) -> String {
+    let number = number.into();
+    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+/// In a drawn tree, what goes before a child, and before the lines below it.
+pub fn branch(is_last: bool) -> (&'static str, &'static str) {
+    if is_last { ("└─ ", "   ") } else { ("├─ ", "│  ") }
 }
