@@ -1,6 +1,6 @@
 //! Waiting on conditions, under a deadline.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How long anything may take, on a busy machine, before its test fails.
 pub const DEADLINE: Duration = Duration::from_secs(60);
@@ -14,10 +14,10 @@ pub async fn in_time<T>(what: &str, work: impl Future<Output = T>) -> T {
 /// Asks `holds` again and again until it does: `eventually("the lock", async || path.exists()).await`.
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     in_time(what, async {
-        let mut pause = Duration::from_millis(2);
+        let began = Instant::now();
         while !holds().await {
-            tokio::time::sleep(pause).await;
-            pause = (pause * 3 / 2).min(Duration::from_millis(50));
+            // Late by a twentieth at most, so that a wait can be timed.
+            tokio::time::sleep((began.elapsed() / 20).min(Duration::from_millis(50))).await;
         }
     })
     .await;

@@ -1,0 +1,9 @@
+//! Many sub-agents at once.
+
+use anyhow::Result;
+
+use crate::{Bench, Row};
+
+pub async fn run(_: &Bench) -> Result<Vec<Row>> {
+    Ok(Vec::new())
+}

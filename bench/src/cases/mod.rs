@@ -1,0 +1,31 @@
+//! The cases: a file each, with its `run`.
+
+use anyhow::{Result, bail};
+
+use crate::{Bench, Row};
+
+macro_rules! cases {
+    ($($name:ident),+) => {
+        pub const NAMES: &[&str] = &[$(stringify!($name)),+];
+
+        pub async fn run(name: &str, bench: &Bench) -> Result<Vec<Row>> {
+            match name {
+                $(stringify!($name) => $name::run(bench).await,)+
+                _ => bail!("there is no such case"),
+            }
+        }
+    };
+}
+
+mod chaos;
+mod conversations;
+mod fanout;
+mod idle;
+mod long;
+mod oneshot;
+mod read;
+mod search;
+mod shell;
+mod stored;
+
+cases!(oneshot, read, shell, idle, long, conversations, stored, search, fanout, chaos);
