@@ -105,11 +105,13 @@ impl Actor for Writer {
     async fn pre_start(&self, _: ActorRef<Message>, context: Context) -> Result<State, ActorProcessingErr> {
         let shared = self.shared.clone();
         let node = blocking(move || shared.join()).await?;
+        // Before any hold is refused, so that the end of its holder cannot go unnoticed.
+        let others = watch::roll_call(&node).await;
         if context.previous().is_some() {
             self.shared.announce(Change::Elsewhere);
         }
         context.spawn(watch::timers(self.clone()));
-        context.spawn(watch::others(self.shared.clone(), node.clone()));
+        context.spawn(watch::others(self.clone(), node.clone(), others));
         Ok(State { context, node, waiting: VecDeque::new(), flushing: false, failing: false, probing: false })
     }
 

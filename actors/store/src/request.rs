@@ -10,7 +10,7 @@ pub enum Work {
     Hold(StreamId),
     /// Delivers the timers that are due.
     Fire,
-    /// Learns whether the disk takes writes again.
+    /// A commit that changes nothing, such as to learn whether the disk takes writes again.
     Probe,
 }
 

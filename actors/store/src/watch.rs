@@ -14,7 +14,6 @@ use crate::blocking;
 use crate::local::Snapshot;
 use crate::node::Node;
 use crate::request::Work;
-use crate::shared::Shared;
 
 /// A sleep knows nothing of suspend or of a clock that is set, so a long one is taken in parts.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
@@ -52,37 +51,45 @@ async fn fire_due(writer: &Writer) -> Result<Option<Duration>, StoreError> {
     Ok(None)
 }
 
-pub async fn others(shared: Arc<Shared>, node: Arc<Node>) {
+/// The other living nodes.
+pub async fn roll_call(node: &Arc<Node>) -> BTreeSet<String> {
+    let node = node.clone();
+    blocking(move || node.living_others()).await.unwrap_or_else(|error| {
+        tracing::warn!(%error, "the store cannot list the other processes");
+        BTreeSet::new()
+    })
+}
+
+pub async fn others(writer: Writer, node: Arc<Node>, mut known: BTreeSet<String>) {
+    let shared = &writer.shared;
     let bell = node
         .bell()
         .and_then(UnixDatagram::from_std)
-        .inspect_err(
-            |error| tracing::warn!(%error, "the store has no socket, so it polls for other processes"),
-        )
-        .ok();
-    let (mut known, mut written, mut rung) = (BTreeSet::new(), None, false);
+        .inspect_err(|error| tracing::warn!(%error, "the store has no socket, so it polls instead"));
+    let mut modified = None;
     loop {
-        let (looker, store, deaf) = (node.clone(), shared.clone(), bell.is_none());
-        let (living, modified) =
-            blocking(move || (looker.living_others(), deaf.then(|| store.disk.modified()))).await;
-        let living = living.unwrap_or_else(|error| {
-            tracing::warn!(%error, "the store cannot list the other processes");
-            BTreeSet::new()
-        });
-        if rung || !known.is_subset(&living) || modified != written {
+        let news = match &bell {
+            Ok(bell) if known.is_empty() => ring(bell).await,
+            Ok(bell) => timeout(ROLL_CALL, ring(bell)).await.unwrap_or(false),
+            Err(_) => {
+                sleep(ROLL_CALL).await;
+                let shared = shared.clone();
+                let now = blocking(move || shared.disk.modified()).await;
+                std::mem::replace(&mut modified, now) != now
+            }
+        };
+        let living = roll_call(&node).await;
+        let ended = !known.is_subset(&living);
+        known = living;
+        // A commit that its node died in the middle of stays unseen until the next one.
+        if ended && let Err(error) = writer.submit(Work::Probe).await {
+            tracing::debug!(%error, "the store cannot settle what another process left");
+        }
+        if news || ended {
             shared.announce(Change::Elsewhere);
             shared.timers_moved.notify_one();
             sleep(QUIET).await;
         }
-        (known, written) = (living, modified);
-        rung = match &bell {
-            Some(bell) if known.is_empty() => ring(bell).await,
-            Some(bell) => timeout(ROLL_CALL, ring(bell)).await.unwrap_or(false),
-            None => {
-                sleep(ROLL_CALL).await;
-                false
-            }
-        };
     }
 }
 

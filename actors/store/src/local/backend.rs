@@ -13,6 +13,9 @@ use redb::{BackendError, StorageBackend};
 /// How long another process may keep the store to itself.
 pub const PATIENCE: Duration = Duration::from_secs(10);
 
+/// How a write to a sealed file fails.
+pub const SEALED: ErrorKind = ErrorKind::ReadOnlyFilesystem;
+
 const FIRST_PAUSE: Duration = Duration::from_micros(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(1);
 
@@ -31,7 +34,7 @@ impl Backend {
 
     fn writable(&self) -> Result<&FileBackend> {
         if self.sealed.load(Ordering::Acquire) {
-            return Err(io::Error::other("the file is to be left as it is").into());
+            return Err(io::Error::from(SEALED).into());
         }
         Ok(&self.file)
     }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use redb::{Builder, ConcurrencyMode, ReadableDatabase, WriteTransaction};
 
-use super::backend::Backend;
+use super::backend::{Backend, SEALED};
 use super::fault::{Fault, guarded};
 use super::snapshot::Snapshot;
 use super::tables::{FORMAT, FORMAT_KEY, Tables};
@@ -25,6 +25,26 @@ pub fn builder() -> Builder {
     let mut builder = Builder::new();
     builder.set_cache_size(CACHE_BYTES).set_concurrency_mode(ConcurrencyMode::MultiWriter);
     builder
+}
+
+fn existing(path: &Path) -> Result<File, Fault> {
+    let file = File::options().read(true).write(true).open(path)?;
+    // redb would take it for a new store.
+    if file.metadata()?.len() == 0 {
+        return Err(Fault::Damaged("the file is empty".into()));
+    }
+    Ok(file)
+}
+
+/// Opens the file as far as a writer gets before its first write. Only a writer minds a truncated file
+/// whose missing pages were free.
+pub fn rehearse_opening(path: &Path) -> Result<(), Fault> {
+    let backend = Backend::new(existing(path)?);
+    backend.sealed.store(true, Ordering::Release);
+    match builder().create_with_backend(backend).map_err(Fault::from) {
+        Err(fault) if fault.io_kind() != Some(SEALED) => Err(fault),
+        _ => Ok(()),
+    }
 }
 
 impl Database {
@@ -44,11 +64,7 @@ impl Database {
     }
 
     pub fn open(path: &Path) -> Result<Self, Fault> {
-        let file = File::options().read(true).write(true).open(path)?;
-        if file.metadata()?.len() == 0 {
-            return Err(Fault::Damaged("the file is empty".into()));
-        }
-        let database = Self::on(file)?;
+        let database = Self::on(existing(path)?)?;
         guarded(|| database.snapshot()?.check_format()).inspect_err(|_| database.give_up())?;
         Ok(database)
     }
@@ -81,7 +97,10 @@ impl Database {
     }
 
     pub fn begin(&self) -> Result<WriteTransaction, Fault> {
-        Ok(self.redb.begin_write()?)
+        self.redb.begin_write().map_err(|error| match Fault::from(error) {
+            fault if fault.io_kind() == Some(ErrorKind::ResourceBusy) => Fault::Locked,
+            fault => fault,
+        })
     }
 
     /// Closing tidies the file. After this it will not, since the file may be damaged or not ours.

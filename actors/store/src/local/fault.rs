@@ -15,6 +15,8 @@ pub enum Fault {
     Refused(StoreError),
     Damaged(String),
     Newer(u64),
+    /// A write could not begin, because another process is in the middle of one.
+    Locked,
     Redb(Box<Error>),
 }
 
@@ -43,6 +45,7 @@ impl Fault {
                      upgrade Perennial"
                 ));
             }
+            Self::Locked => Error::Io(ErrorKind::ResourceBusy.into()),
             Self::Redb(error) => *error,
         };
         StoreError::Unavailable(match error {

@@ -8,7 +8,7 @@ use perennial_protocol::store::StoreError;
 use redb::{DatabaseError, ReadableDatabase, ReadableTableMetadata};
 
 use super::backend::Backend;
-use super::database::{Database, builder};
+use super::database::{Database, builder, rehearse_opening};
 use super::fault::{Fault, guarded};
 use super::snapshot::Snapshot;
 use super::tables::{CHANGES, EVENTS, FORMAT, Tables, UNFINISHED};
@@ -34,6 +34,7 @@ pub fn check(home: &Home) -> Result<Option<Health>, StoreError> {
 }
 
 fn verify(path: &Path) -> Result<Health, Fault> {
+    rehearse_opening(path)?;
     let open = || {
         let backend = Backend::new(File::open(path)?);
         builder().set_check_integrity_on_open(true).open_read_only_with_backend(backend)

@@ -49,7 +49,11 @@ impl Disk {
 
     pub fn close(&self) {
         let database = lock(&self.database).take();
-        if let Err(fault) = guarded(move || Ok(drop(database))) {
+        let closed = guarded(move || {
+            drop(database);
+            Ok(())
+        });
+        if let Err(fault) = closed {
             tracing::error!(error = %fault.explain(&self.path), "the store did not close cleanly");
         }
     }
@@ -85,9 +89,12 @@ impl Disk {
     fn with<T>(&self, call: impl FnOnce(&Database) -> Result<T, Fault>) -> Result<T, Fault> {
         guarded(|| {
             let database = self.database()?;
-            guarded(|| call(&database)).inspect_err(|_| {
-                database.give_up();
-                lock(&self.database).take_if(|current| Arc::ptr_eq(current, &database));
+            guarded(|| call(&database)).inspect_err(|fault| {
+                // Opening would wait for the same lock, and stop the reads too.
+                if !matches!(fault, Fault::Locked) {
+                    database.give_up();
+                    lock(&self.database).take_if(|current| Arc::ptr_eq(current, &database));
+                }
             })
         })
     }

@@ -1,6 +1,6 @@
 //! A group of requests as one redb transaction, and the operations on journals and the ledger.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 use bytes::Bytes;
 use jiff::{SignedDuration, Timestamp};
@@ -91,7 +91,6 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn row(&mut self, stream: &StreamId) -> Result<&mut Row, Fault> {
-        use std::collections::btree_map::Entry;
         let (_, row) = match self.rows.entry(stream.clone()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {

@@ -8,12 +8,13 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use perennial_config::Home;
 use perennial_protocol::envelope::{Body, Envelope, Sender};
-use perennial_protocol::store::{Fence, Op, Record, Store};
+use perennial_protocol::store::{Change, Fence, Op, Record, Store};
 use perennial_protocol::usage::{Spend, Usage};
 use perennial_protocol::{Seq, StreamId};
 use perennial_store::Handle;
 use perennial_supervisor::{StartError, Supervisor, Tree};
 use tempfile::TempDir;
+use tokio::sync::broadcast;
 
 pub const DEADLINE: Duration = Duration::from_secs(90);
 
@@ -125,4 +126,14 @@ pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
         }
     };
     assert!(tokio::time::timeout(DEADLINE, wait).await.is_ok(), "waited in vain until {what}");
+}
+
+pub async fn next(changes: &mut broadcast::Receiver<Change>) -> Change {
+    let change = tokio::time::timeout(DEADLINE, changes.recv()).await.expect("a change comes in time");
+    change.expect("the receiver keeps up")
+}
+
+/// Looks again only when told of a change elsewhere, as the other actors do.
+pub async fn once_woken(mut changes: broadcast::Receiver<Change>, mut condition: impl AsyncFnMut() -> bool) {
+    while next(&mut changes).await != Change::Elsewhere || !condition().await {}
 }
