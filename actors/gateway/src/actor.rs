@@ -1,10 +1,18 @@
 //! The actor that owns every connection. When it dies they drop, and clients connect again.
 
+use std::{sync::Arc, time::Duration};
+
 use axum::serve::Listener;
+use futures_util::FutureExt;
 use perennial_supervisor::Context;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::net::{TcpListener, UnixListener};
 
-use crate::{Control, connection, socket, wire::MAX_FRAME_BYTES};
+use crate::{
+    Control, auth::Door, connection, control::Plane, doors, http, pipe::Pipe, wire::MAX_FRAME_BYTES,
+};
+
+const LAST_EXPORT_WITHIN: Duration = Duration::from_millis(300);
 
 #[derive(Clone)]
 pub(crate) struct Gateway(pub Control);
@@ -15,21 +23,47 @@ impl Actor for Gateway {
     type Arguments = Context;
 
     async fn pre_start(&self, _: ActorRef<()>, context: Context) -> Result<(), ActorProcessingErr> {
-        self.0.claim()?;
-        let plane = self.0.0.clone();
-        let mut local = plane.doors.local()?;
-        context.clone().spawn(async move {
-            loop {
-                let (stream, _) = Listener::accept(&mut local).await;
-                let pipe = socket::pipe(stream, MAX_FRAME_BYTES);
-                context.spawn(connection::serve(plane.clone(), context.clone(), pipe));
-            }
-        });
+        let Self(control @ Control(plane)) = self;
+        control.claim()?;
+        doors::raise_file_limit();
+        context.spawn(accept_local(plane.clone(), context.clone(), plane.doors.local()?));
+        context.spawn(accept_http(plane.clone(), context.clone(), plane.doors.http()?));
+        context.spawn(plane.telemetry.clone().export());
         Ok(())
     }
 
     async fn post_stop(&self, _: ActorRef<()>, (): &mut ()) -> Result<(), ActorProcessingErr> {
-        let plane = &self.0.0;
-        Ok(plane.doors.close(&plane.env.config().home)?)
+        let Self(Control(plane)) = self;
+        plane.doors.close(&plane.env.config().home)?;
+        // A stop does not wait for a slow collector.
+        tokio::time::timeout(LAST_EXPORT_WITHIN, plane.telemetry.flush()).await.ok();
+        Ok(())
+    }
+}
+
+async fn accept_local(plane: Arc<Plane>, context: Context, mut listener: UnixListener) {
+    loop {
+        let (stream, _) = Listener::accept(&mut listener).await;
+        let pipe = Pipe::local(stream, MAX_FRAME_BYTES);
+        context.spawn(connection::serve(plane.clone(), context.clone(), pipe, Door::Local));
+    }
+}
+
+/// It follows the config: a new `listen` moves it, and a new token ends the logins of the old one.
+async fn accept_http(plane: Arc<Plane>, context: Context, mut listener: TcpListener) {
+    let routes = http::routes(&plane, &context);
+    let mut reloaded = plane.env.live.changed().boxed();
+    loop {
+        tokio::select! {
+            (stream, peer) = Listener::accept(&mut listener) => {
+                context.spawn(http::serve(routes.clone(), stream, peer.ip()));
+            }
+            () = &mut reloaded => {
+                reloaded = plane.env.live.changed().boxed();
+                plane.auth.announce_change();
+                let moved = Control(plane.clone()).claim().and_then(|()| plane.doors.http());
+                context.degraded(moved.map(|moved| listener = moved).err().map(|error| error.to_string()));
+            }
+        }
     }
 }

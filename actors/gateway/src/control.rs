@@ -7,14 +7,15 @@ use std::{
     time::Instant,
 };
 
-use perennial_env::Env;
+use perennial_env::{Env, Mode};
+use perennial_protocol::extension::Extension;
 use perennial_protocol::services::{
     Service, Webhooks, access::AccessQuery, cron::CronQuery, jobs::JobsQuery, memory::MemoryQuery,
     search::SearchQuery,
 };
 use perennial_supervisor::{Address, Child, Tree};
 
-use crate::{Nodes, actor::Gateway, auth::Auth, doors::Doors};
+use crate::{Nodes, actor::Gateway, auth::Auth, doors::Doors, presence::Presence, telemetry::Telemetry};
 
 /// The actors that requests are routed to.
 #[derive(Clone)]
@@ -39,6 +40,8 @@ pub(crate) struct Plane {
     pub services: Services,
     pub auth: Auth,
     pub doors: Doors,
+    pub presence: Presence,
+    pub telemetry: Arc<Telemetry>,
     pub started: Instant,
     /// The keys of the latest kills. Whoever kills the gateway never hears the answer, and asks again.
     pub kills: Mutex<VecDeque<String>>,
@@ -46,12 +49,17 @@ pub(crate) struct Plane {
 
 impl Control {
     pub fn new(env: &Env, tree: &Tree, services: Services) -> Self {
+        if env.mode == Mode::Daemon {
+            services.nodes.attach(&env.config().home);
+        }
         Self(Arc::new(Plane {
             env: env.clone(),
             tree: tree.clone(),
             services,
             auth: Auth::new(env),
             doors: Doors::default(),
+            presence: Presence::default(),
+            telemetry: Arc::new(Telemetry::new(env)),
             started: Instant::now(),
             kills: Mutex::default(),
         }))
@@ -64,6 +72,11 @@ impl Control {
         self.0.doors.claim(&config.home)?;
         self.0.auth.provide_token()?;
         self.0.doors.open(&config)
+    }
+
+    /// Turns journal events into metrics and traces.
+    pub fn telemetry(&self) -> Arc<dyn Extension> {
+        self.0.telemetry.clone()
     }
 
     /// The actor that serves the local socket and HTTP.

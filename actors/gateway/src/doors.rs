@@ -12,12 +12,14 @@ use std::{
 };
 
 use perennial_config::{Config, Home, write_atomic};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpSocket;
 
 use crate::{lock, socket};
 
 /// Connections that may wait to be accepted.
 const BACKLOG: u32 = 4096;
+const OPEN_FILES: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
 
 #[derive(Default)]
 pub(crate) struct Doors {
@@ -88,8 +90,24 @@ impl Doors {
         tokio::net::UnixListener::from_std(listener)
     }
 
+    pub fn http(&self) -> io::Result<tokio::net::TcpListener> {
+        let listener = lock(&self.http).as_ref().ok_or(io::ErrorKind::NotConnected)?.1.try_clone()?;
+        tokio::net::TcpListener::from_std(listener)
+    }
+
     pub fn address(&self) -> Option<SocketAddr> {
         lock(&self.http).as_ref()?.1.local_addr().ok()
+    }
+}
+
+/// A conversation takes two sockets, and the usual soft limit is 1,024.
+pub(crate) fn raise_file_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = OPEN_FILES.min(limit.maximum.unwrap_or(u64::MAX));
+    if limit.current.is_some_and(|current| current < wanted)
+        && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit })
+    {
+        tracing::warn!(%error, "cannot raise the limit on open files");
     }
 }
 

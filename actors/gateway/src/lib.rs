@@ -13,8 +13,14 @@ mod connection;
 mod control;
 mod dispatch;
 mod doors;
+mod http;
+mod images;
 mod nodes;
+mod pipe;
+mod presence;
+mod schema;
 mod socket;
+mod telemetry;
 pub mod wire;
 
 pub use client::{Client, Routed};

@@ -1,30 +1,13 @@
-//! The local socket: a line of JSON for each frame.
+//! The local socket, however long its path.
 
 use std::{
     io,
     os::unix::{fs::symlink, net},
     path::{Path, PathBuf},
-    pin::Pin,
 };
 
-use futures_util::{Sink, SinkExt, StreamExt, TryStreamExt, stream::BoxStream};
 use tempfile::TempDir;
 use tokio::net::UnixStream;
-use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
-
-/// One connection, whatever carries it.
-pub(crate) struct Pipe {
-    pub incoming: BoxStream<'static, io::Result<String>>,
-    pub outgoing: Pin<Box<dyn Sink<String, Error = io::Error> + Send>>,
-}
-
-pub(crate) fn pipe(stream: UnixStream, max_incoming: usize) -> Pipe {
-    let (read, write) = stream.into_split();
-    let incoming = FramedRead::new(read, LinesCodec::new_with_max_length(max_incoming));
-    let outgoing =
-        SinkExt::<String>::sink_map_err(FramedWrite::new(write, LinesCodec::new()), io::Error::other);
-    Pipe { incoming: incoming.map_err(io::Error::other).boxed(), outgoing: Box::pin(outgoing) }
-}
 
 /// Replaces what a dead daemon left at `path`, so the caller must hold the daemon's lock.
 pub(crate) fn bind(path: &Path) -> io::Result<net::UnixListener> {

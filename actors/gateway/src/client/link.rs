@@ -3,14 +3,14 @@
 use std::{io, sync::Arc, time::Duration};
 
 use futures_util::{SinkExt, StreamExt, stream};
-use perennial_config::{Config, Home};
+use perennial_config::Config;
 use perennial_protocol::session::{Environment, Refusal, Update};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::mismatch;
+use super::{dial::Target, mismatch};
 use crate::{
     dispatch::Replies,
-    socket::{self, Pipe},
+    pipe::{Frame, Pipe},
     wire::{ClientFrame, Credential, MAX_FRAME_BYTES, Reply, Request, ServerFrame},
 };
 
@@ -20,12 +20,13 @@ const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) struct Link {
-    home: Home,
-    token: Credential,
+    pub target: Target,
+    /// Without one, all that it can do is pair.
+    pub token: Option<Credential>,
     pub environment: Option<Environment>,
 }
 
-enum Trouble {
+pub(super) enum Trouble {
     /// Trying again may help.
     Lost(io::Error),
     Refused(Refusal),
@@ -48,10 +49,14 @@ impl Link {
             Some(token) => Some(token),
             None => Config::load(&home).map_err(|error| Refusal::Invalid(error.to_string()))?.gateway.token,
         };
-        let token = Credential(token.map(|token| token.expose().into()).unwrap_or_default());
+        let token = Some(Credential(token.map(|token| token.expose().into()).unwrap_or_default()));
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let link = Self { home, token, environment: Some(Environment(Arc::new(variables.collect()))) };
+        let link = Self {
+            target: Target::Socket(home.socket()),
+            token,
+            environment: Some(Environment(Arc::new(variables.collect()))),
+        };
         match link.log_in(None).await {
             Ok(_) => Ok(Some(link)),
             Err(Trouble::Refused(refusal)) => Err(refusal),
@@ -78,8 +83,9 @@ impl Link {
 
     async fn log_in(&self, name: Option<String>) -> Result<Pipe, Trouble> {
         let log_in = async {
-            let mut pipe = socket::pipe(socket::connect(&self.home.socket()).await?, usize::MAX);
-            let request = Request::Hello { token: self.token.clone(), name };
+            let mut pipe = self.target.dial().await?;
+            let Some(token) = self.token.clone() else { return Ok(pipe) };
+            let request = Request::Hello { token, name };
             send(&mut pipe, &ClientFrame { id: 1, key: None, request }).await?;
             match receive(&mut pipe).await? {
                 Reply::Refusal(refusal) => Err(Trouble::Refused(refusal)),
@@ -123,8 +129,11 @@ impl Exchange {
         let pipe = match &mut self.pipe {
             Some(pipe) => pipe,
             unconnected => {
-                let is_stream = matches!(self.frame.request, Request::Turn { .. } | Request::Follow { .. });
-                let mut pipe = self.link.log_in(is_stream.then(|| "cli".into())).await?;
+                let name = match &self.frame.request {
+                    Request::Lend(_) => Some("node"),
+                    request => request.is_stream().then_some("cli"),
+                };
+                let mut pipe = self.link.log_in(name.map(Into::into)).await?;
                 send(&mut pipe, &self.frame).await?;
                 unconnected.insert(pipe)
             }
@@ -149,11 +158,11 @@ async fn send(pipe: &mut Pipe, frame: &ClientFrame) -> Result<(), Trouble> {
     if text.len() > MAX_FRAME_BYTES {
         return Err(invalid(format!("the request is over {} MiB; send less at once", MAX_FRAME_BYTES >> 20)));
     }
-    Ok(pipe.outgoing.send(text).await?)
+    Ok(pipe.outgoing.send(Frame::Text(text)).await?)
 }
 
 async fn receive(pipe: &mut Pipe) -> Result<Reply, Trouble> {
-    let text = pipe.incoming.next().await.ok_or_else(|| io::Error::from(io::ErrorKind::UnexpectedEof))??;
+    let text = pipe.incoming.next().await?;
     match serde_json::from_str::<ServerFrame>(&text) {
         Ok(frame) => Ok(frame.reply),
         // The daemon died in the middle of a line.

@@ -1,5 +1,7 @@
 //! The client of the control protocol.
 
+mod devices;
+mod dial;
 mod link;
 mod routed;
 
@@ -23,6 +25,7 @@ use self::link::Link;
 pub use self::routed::Routed;
 use crate::{
     Control,
+    auth::{Caller, Door},
     control::Plane,
     dispatch::Replies,
     wire::{ActorInfo, DaemonStatus, Reply, Request, Response},
@@ -37,6 +40,8 @@ macro_rules! ask {
         }
     };
 }
+
+use ask;
 
 /// Speaks to a tree in this process, or to a daemon. It rides out a restart of the daemon: requests
 /// are sent again under the same key, and streams go on from their last event.
@@ -203,9 +208,7 @@ impl Client {
     fn replies(&self, request: Request) -> Replies {
         let key = id::token(20);
         match &self.0 {
-            Route::Embedded(plane) => {
-                plane.dispatch(perennial_protocol::envelope::Sender::owner("cli"), key, request)
-            }
+            Route::Embedded(plane) => plane.dispatch(Caller::owner(Door::Local).into(), key, request),
             Route::Linked(link) => link.clone().replies(key, request),
         }
     }

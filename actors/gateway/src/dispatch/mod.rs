@@ -12,34 +12,48 @@ use futures_util::{
 };
 use perennial_protocol::{
     Seq,
-    envelope::{Envelope, Sender},
+    envelope::Envelope,
     session::{Refusal, Summary, Update, Updates},
 };
 
 use crate::{
+    auth::Caller,
     control::Plane,
     wire::{Reply, Request, Response},
 };
+
+const MAX_KEY_BYTES: usize = 256;
 
 /// It has nothing after a reply that [is the last](Reply::is_last). If it ends without one, the
 /// tree is stopping.
 pub(crate) type Replies = BoxStream<'static, Reply>;
 
 impl Plane {
-    pub fn dispatch(self: &Arc<Self>, sender: Sender, key: String, request: Request) -> Replies {
+    pub fn dispatch(self: &Arc<Self>, caller: Arc<Caller>, key: String, request: Request) -> Replies {
         let plane = self.clone();
         let replies = async move {
-            plane.answer(&sender, &key, request).await.unwrap_or_else(|refusal| only(Reply::Refusal(refusal)))
+            plane.answer(&caller, &key, request).await.unwrap_or_else(|refusal| only(Reply::Refusal(refusal)))
         };
         stream::once(replies).flatten().boxed()
     }
 
-    async fn answer(&self, sender: &Sender, key: &str, request: Request) -> Result<Replies, Refusal> {
-        let (env, services) = (&self.env, &self.services);
+    /// Carries out a request whose answer matters only if it is a refusal.
+    pub async fn perform(&self, caller: &Caller, key: &str, request: Request) -> Result<(), Refusal> {
+        self.answer(caller, key, request).await.map(drop)
+    }
+
+    async fn answer(&self, caller: &Caller, key: &str, request: Request) -> Result<Replies, Refusal> {
+        let (env, services, sender) = (&self.env, &self.services, &caller.sender);
+        if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
+            return Err(Refusal::Invalid(format!("an idempotency key has 1 to {MAX_KEY_BYTES} bytes")));
+        }
+        caller.permit(&request, &*env.store).await?;
         let response = match request {
             Request::Hello { .. } | Request::Cancel { .. } => {
                 return Err(Refusal::Invalid("this client has logged in already".into()));
             }
+            Request::Watch => return Ok(self.presence.watch(&self.tree, &env.live)),
+            Request::Lend(offer) => return services.nodes.lend(caller.node()?, offer),
             Request::Follow { session, after } => {
                 return Ok(relay(env.sessions.follow(&session, after), after, None));
             }
@@ -61,7 +75,8 @@ impl Plane {
             Request::Commands => Response::Commands(env.sessions.commands(sender).await),
 
             Request::Sessions { before, limit } => {
-                let (sessions, next) = sessions::list(env, before, limit).await?;
+                let (mut sessions, next) = sessions::list(env, before, limit).await?;
+                sessions.retain(|summary| caller.may_list(summary));
                 Response::Sessions { sessions, next }
             }
             Request::Unfinished => {
@@ -87,6 +102,21 @@ impl Plane {
             Request::Status => Response::Status(self.status().await?),
             Request::Dismiss { keys } => {
                 self.dismiss(keys).await?;
+                Response::Done
+            }
+
+            Request::Devices => Response::Devices(self.auth.devices.list(&self.presence.peers()).await?),
+            Request::Invite { name, scopes } => {
+                Response::Invited(self.auth.devices.invite(name, scopes).await?)
+            }
+            Request::Pair { code } => Response::Paired(self.auth.pair(&code.0, caller.door).await?),
+            Request::Revoke { name } => {
+                self.auth.revoke(&name).await?;
+                services.nodes.remove(&name, &env.config().home)?;
+                Response::Done
+            }
+            Request::Deliver { call, output } => {
+                services.nodes.deliver(caller.node()?, call, *output);
                 Response::Done
             }
 

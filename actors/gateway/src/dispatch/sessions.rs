@@ -8,10 +8,13 @@ use perennial_protocol::{
     command::{Invocation, Said},
     envelope::{Body, Envelope, Prompt, Sender},
     event::Event,
+    message::{Message, ToolResult},
     session::{Activity, Environment, Refusal, Summary},
     store::{Entry, Op, Order, Record},
 };
 use tokio::sync::broadcast::error::RecvError;
+
+use crate::images;
 
 const PAGE: usize = 500;
 const STOP_WITHIN: Duration = Duration::from_secs(30);
@@ -28,6 +31,7 @@ pub async fn say(
         submit(env, session, Envelope::keyed(key, sender.clone(), prompt.into()), environment).await?;
         return Ok(Said { turn: Some(key.into()), ..Said::default() });
     };
+    images::check_all(&invocation.prompt.content)?;
     env.sessions.command(invocation).await
 }
 
@@ -37,10 +41,18 @@ pub async fn submit(
     envelope: Envelope,
     environment: Option<Environment>,
 ) -> Result<(), Refusal> {
-    if matches!(envelope.body, Body::Report(_) | Body::Timer(_) | Body::Other(_)) {
-        return Err(Refusal::Invalid(
-            "only Perennial itself sends a `report`, a `timer` or an `other`".into(),
-        ));
+    match &envelope.body {
+        Body::Report(_) | Body::Timer(_) | Body::Other(_) => {
+            return Err(Refusal::Invalid(
+                "only Perennial itself sends a `report`, a `timer` or an `other`".into(),
+            ));
+        }
+        Body::Prompt(prompt) => images::check_all(&prompt.content)?,
+        Body::Seed(seed) => seed.history.iter().try_for_each(|message| match message {
+            Message::User(content) | Message::Tool(ToolResult { content, .. }) => images::check_all(content),
+            Message::Assistant(_) => Ok(()),
+        })?,
+        _ => {}
     }
     env.sessions.submit(session, envelope, environment).await
 }

@@ -8,12 +8,13 @@ use perennial_protocol::{
     session::Refusal,
     store::Op,
 };
-use perennial_supervisor::{Node, State};
+use perennial_supervisor::Node;
 
 use crate::{
     VERSION,
     control::Plane,
     lock,
+    presence::is_ailing,
     wire::{ActorInfo, Counts, DaemonStatus, Notice},
 };
 
@@ -58,9 +59,9 @@ impl Plane {
             restarts: nodes.iter().map(|node| u64::from(node.restarts)).sum(),
             live_sessions: nodes.iter().filter(|node| node.name.starts_with(SessionId::PREFIX)).count(),
             unfinished_sessions: self.env.store.unfinished(SessionId::PREFIX).await?.len(),
+            clients: self.presence.peers().len(),
         };
-        let ailing =
-            nodes.into_iter().filter(|node| matches!(node.state, State::Degraded | State::Restarting));
+        let ailing = nodes.into_iter().filter(|node| is_ailing(node.state));
         let unread = self.env.store.inbox(&StreamId::owner()).await?;
         Ok(DaemonStatus {
             version: VERSION.into(),

@@ -2,6 +2,7 @@
 //!
 //! Add fields with a default and add variants; never rename or remove one.
 
+mod devices;
 mod request;
 mod response;
 
@@ -9,6 +10,7 @@ use perennial_protocol::session::{Refusal, Update};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use devices::*;
 pub use request::*;
 pub use response::*;
 
@@ -19,7 +21,7 @@ pub const PROTOCOL: u32 = 1;
 pub const MAX_FRAME_BYTES: usize = 32 << 20;
 
 /// What a client sends: one JSON text message on the WebSocket, or one line on the local socket.
-/// The first request is `hello`.
+/// The first request is `hello`, or `pair` and then `hello`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ClientFrame {
@@ -48,6 +50,12 @@ pub enum Reply {
     Refusal(Refusal),
     /// An event of `follow` or `turn`.
     Update(Update),
+    /// An event of `watch`: all who are connected now.
+    Presence(Vec<Peer>),
+    /// An event of `watch`.
+    Health(Health),
+    /// An event of `lend`.
+    Order(Order),
 }
 
 impl Reply {

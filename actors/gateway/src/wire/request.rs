@@ -4,15 +4,18 @@ use std::fmt;
 
 use jiff::civil::Date;
 use perennial_protocol::{
-    Seq, SessionId,
+    CallId, Seq, SessionId,
     envelope::{Body, Prompt},
     services::{
         access::AccessQuery, cron::CronQuery, jobs::JobsQuery, memory::MemoryQuery, search::SearchQuery,
     },
     session::Environment,
+    tool::Output,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::{Offer, Scopes};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -24,6 +27,8 @@ pub enum Request {
         #[serde(default)]
         name: Option<String>,
     },
+    /// Trades a pairing code for a token. It needs no login. Answered with `paired`.
+    Pair { code: Credential },
     /// Ends the stream that has this id. Answered with `done`, and so is the stream.
     Cancel { id: u64 },
 
@@ -106,6 +111,20 @@ pub enum Request {
     /// Marks the owner's notices with these keys as read. Answered with `done`.
     Dismiss { keys: Vec<String> },
 
+    /// Streams `presence` and `health`, first as they are and then as they change, until cancelled.
+    Watch,
+
+    /// Answered with `devices`.
+    Devices,
+    /// Makes a pairing code. Answered with `invited`.
+    Invite { name: String, scopes: Scopes },
+    /// Voids a device's token or code, and ends its connections. Answered with `done`.
+    Revoke { name: String },
+    /// Offers this device's tools, and streams `order`s until cancelled.
+    Lend(Offer),
+    /// Hands in the output of a `run` order. Answered with `done`.
+    Deliver { call: CallId, output: Box<Output> },
+
     /// Answered with `cron`.
     Cron(Box<CronQuery>),
     /// Answered with `jobs`.
@@ -116,6 +135,13 @@ pub enum Request {
     Search(Box<SearchQuery>),
     /// Answered with `access`.
     Access(Box<AccessQuery>),
+}
+
+impl Request {
+    /// Whether events come before its response.
+    pub fn is_stream(&self) -> bool {
+        matches!(self, Self::Turn { .. } | Self::Follow { .. } | Self::Watch | Self::Lend(_))
+    }
 }
 
 /// A token or a pairing code.

@@ -14,6 +14,8 @@ use perennial_protocol::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Device, Invitation, Paired, Scopes};
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Response {
@@ -39,6 +41,9 @@ pub enum Response {
     Spending(Vec<Spend>),
     Tree(Vec<ActorInfo>),
     Status(DaemonStatus),
+    Devices(Vec<Device>),
+    Invited(Invitation),
+    Paired(Paired),
     Cron(Box<CronAnswer>),
     Jobs(Box<JobsAnswer>),
     Memory(Box<MemoryAnswer>),
@@ -53,6 +58,28 @@ pub struct Welcome {
     pub version: String,
     /// Who this client speaks as.
     pub sender: Sender,
+    pub scopes: Scopes,
+    /// What the names of this client's sessions must begin with.
+    pub session_prefix: String,
+}
+
+/// A connection that gave a name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Peer {
+    pub name: String,
+    /// The paired device whose token it uses.
+    pub device: Option<String>,
+    #[schemars(with = "String")]
+    pub since: jiff::Timestamp,
+}
+
+/// An actor is in trouble, or is out of it again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Health {
+    pub path: String,
+    /// `degraded` or `restarting`, and later `running` or `stopped`.
+    pub state: String,
+    pub reason: Option<String>,
 }
 
 /// One actor of the supervision tree. Each comes before its children.
@@ -95,6 +122,8 @@ pub struct Counts {
     pub live_sessions: usize,
     /// Sessions with a turn under way, or an input waiting.
     pub unfinished_sessions: usize,
+    /// Connections that gave a name.
+    pub clients: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,0 +1,126 @@
+//! The HTTP server.
+
+mod error;
+mod guard;
+pub(crate) mod openai;
+mod websocket;
+
+use std::{net::IpAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    body::{Body, Bytes, HttpBody},
+    extract::{Path, State},
+    http::{HeaderMap, StatusCode, header},
+    middleware,
+    response::IntoResponse,
+    routing::{get, post},
+};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use perennial_protocol::session::Refusal;
+use perennial_supervisor::Context;
+use serde_json::json;
+use tokio::net::TcpStream;
+
+use self::{error::ApiError, guard::Bearer};
+use crate::{VERSION, auth::Door, control::Plane, schema, wire::TokenScope};
+
+const HEADERS_WITHIN: Duration = Duration::from_secs(75);
+const BODY_WITHIN: Duration = Duration::from_secs(120);
+/// Anyone may send one, so it is kept small.
+const MAX_WEBHOOK_BYTES: usize = 1 << 20;
+
+#[derive(Clone)]
+struct App {
+    plane: Arc<Plane>,
+    context: Context,
+}
+
+pub(crate) fn routes(plane: &Arc<Plane>, context: &Context) -> Router {
+    let app = App { plane: plane.clone(), context: context.clone() };
+    let no_route =
+        || async { ApiError::new(StatusCode::NOT_FOUND, "no such route; /openapi.json lists them") };
+    let no_method =
+        || async { ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "wrong method; see /openapi.json") };
+    Router::new()
+        .route("/v1/models", get(openai::models))
+        .route("/v1/models/{model}", get(openai::model))
+        .route("/v1/chat/completions", post(openai::chat::create))
+        .route("/v1/responses", post(openai::responses::create))
+        .route("/ws", get(websocket::upgrade))
+        .route("/metrics", get(metrics))
+        .route("/hooks/{name}", post(webhook))
+        .route("/schema.json", get(|| async { Json(schema::control()) }))
+        .route("/openapi.json", get(|| async { Json(schema::openapi()) }))
+        .fallback(no_route)
+        .method_not_allowed_fallback(no_method)
+        .layer(middleware::from_fn_with_state(app.clone(), guard::check_site))
+        .route("/health", get(|| async { Json(json!({ "status": "ok", "version": VERSION })) }))
+        .with_state(app)
+}
+
+/// Serves one connection. Unlike `axum::serve` it starts no task, so it ends with the actor.
+pub(crate) async fn serve(routes: Router, stream: TcpStream, peer: IpAddr) {
+    let served = async {
+        stream.set_nodelay(true)?;
+        let service = TowerToHyperService::new(routes);
+        let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
+            request.extensions_mut().insert(Door::Network(peer));
+            hyper::service::Service::call(&service, request)
+        });
+        let mut server = hyper::server::conn::http1::Builder::new();
+        server.timer(TokioTimer::new()).header_read_timeout(HEADERS_WITHIN);
+        server
+            .serve_connection(TokioIo::new(stream), service)
+            .with_upgrades()
+            .await
+            .map_err(std::io::Error::other)
+    };
+    if let Err(error) = served.await {
+        tracing::debug!(%error, %peer, "an HTTP connection broke off");
+    }
+}
+
+async fn read_body(body: Body, limit: usize) -> Result<Bytes, ApiError> {
+    let too_large = || {
+        ApiError::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is over {} MiB; send less", limit >> 20),
+        )
+    };
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let too_slow = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took over two minutes to arrive");
+    // Its other failure is a broken connection, where no one reads the answer.
+    tokio::time::timeout(BODY_WITHIN, axum::body::to_bytes(body, limit))
+        .await
+        .map_err(too_slow)?
+        .map_err(|_| too_large())
+}
+
+async fn metrics(State(app): State<App>, Bearer(caller): Bearer) -> Result<impl IntoResponse, ApiError> {
+    caller.need(TokenScope::Read)?;
+    let text = app.plane.telemetry.metrics(&app.plane.status().await?);
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+}
+
+async fn webhook(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<impl IntoResponse, ApiError> {
+    let body = read_body(body, MAX_WEBHOOK_BYTES).await?;
+    let headers = headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
+    match app.plane.services.webhooks.receive(&name, &headers.collect::<Vec<_>>(), &body).await {
+        Ok(()) => Ok((StatusCode::ACCEPTED, Json(json!({ "status": "accepted" })))),
+        Err(Refusal::Forbidden(why)) => Err(ApiError::new(StatusCode::UNAUTHORIZED, why)),
+        Err(refusal) => Err(refusal.into()),
+    }
+}
