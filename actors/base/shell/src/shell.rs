@@ -147,6 +147,26 @@ impl Shell {
         }
     }
 
+    /// Forgets the calls that ended more than `age` ago. The caller must not start those again.
+    pub fn expire(&self, age: Duration) -> Result<(), Error> {
+        for entry in if_found(fs::read_dir(&self.root))?.into_iter().flatten() {
+            let spool = Spool { dir: entry?.path() };
+            if let Some(metadata) = if_found(spool.dir.metadata())?
+                && metadata.is_dir()
+                && metadata.modified()?.elapsed().is_ok_and(|idle| idle > age)
+                && !matches!(spool.phase()?, Phase::Held)
+            {
+                spool.remove()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the call has a spool here.
+    pub fn knows(&self, id: &str) -> bool {
+        self.spool(id).dir.exists()
+    }
+
     /// Removes the oldest saved outputs of forgotten calls, until the rest fit in `bytes`.
     pub fn prune(&self, bytes: u64) -> Result<(), Error> {
         let mut logs = Vec::new();

@@ -7,7 +7,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 use tokio::task::JoinSet;
 
-use crate::{GATE, command, finished, is_dead, stories, until};
+use crate::{GATE, Place, command, finished, is_dead, stories, until};
 
 pub const CALLER: &str = "--caller";
 
@@ -24,7 +24,7 @@ fn spawn_caller(executable: &Path, dir: &Path, script: &str) -> Child {
 }
 
 /// Kills a caller once its command has written a line to `log`.
-async fn start_and_crash(place: &crate::Place, script: &str) -> String {
+async fn start_and_crash(place: &Place, script: &str) -> String {
     let mut caller = spawn_caller(&std::env::current_exe().unwrap(), &place.dir, script);
     drop(caller.stdin.take());
     let line = place.line("log").await;
@@ -32,73 +32,81 @@ async fn start_and_crash(place: &crate::Place, script: &str) -> String {
     line
 }
 
-stories! {
-    async fn a_command_outlives_its_caller_and_runs_once(place) {
-        let script = format!("echo ran >> log; {GATE}; echo done");
-        start_and_crash(&place, &script).await;
-        place.start("call", &place.command(&script)).await;
-        assert!(matches!(place.shell.forget("call"), Err(Error::StillRunning)));
-        place.touch("gate");
-        for _attach_then_collect in 0..2 {
-            assert_eq!(place.run("call", &place.command(&script)).await.output.head, "done\n");
-        }
-        assert_eq!(place.line("log").await, "ran");
-    }
+stories![
+    a_command_outlives_its_caller_and_runs_once,
+    racing_callers_share_one_run,
+    cancelling_after_a_restart_ends_all_that_the_command_started,
+    a_call_cancelled_before_it_starts_never_runs,
+    a_dead_keeper_means_unknown_and_no_second_run,
+    after_a_reboot_only_a_whole_exit_record_counts,
+    keepers_still_start_after_an_upgrade,
+];
 
-    async fn racing_callers_share_one_run(place) {
-        let mut callers = JoinSet::new();
-        for _ in 0..8 {
-            let (shell, boot) = (place.shell.clone(), place.boot.clone());
-            let command = place.command("echo ran >> log; cat log");
-            callers.spawn(async move { finished(shell.run("call", &boot, &command).await.unwrap()).output.head });
-        }
-        assert_eq!(callers.join_all().await, ["ran\n"; 8]);
+async fn a_command_outlives_its_caller_and_runs_once(place: Place) {
+    let script = format!("echo ran >> log; {GATE}; echo done");
+    start_and_crash(&place, &script).await;
+    place.start("call", &place.command(&script)).await;
+    assert!(matches!(place.shell.forget("call"), Err(Error::StillRunning)));
+    place.touch("gate");
+    for _attach_then_collect in 0..2 {
+        assert_eq!(place.run("call", &place.command(&script)).await.output.head, "done\n");
     }
+    assert_eq!(place.line("log").await, "ran");
+}
 
-    async fn cancelling_after_a_restart_ends_all_that_the_command_started(place) {
-        let script = "trap '' TERM; sleep 60 & a=$!; set -m; sleep 60 & echo $$ $a $! > log; wait";
-        let pids = start_and_crash(&place, script).await;
-        assert!(!pids.split(' ').any(is_dead));
-        assert_eq!(finished(place.shell.cancel("call").await.unwrap()).exit, Exit::Cancelled);
-        until(|| pids.split(' ').all(is_dead)).await;
+async fn racing_callers_share_one_run(place: Place) {
+    let mut callers = JoinSet::new();
+    for _ in 0..8 {
+        let (shell, boot) = (place.shell.clone(), place.boot.clone());
+        let command = place.command("echo ran >> log; cat log");
+        callers.spawn(async move { finished(shell.run("call", &boot, &command).await.unwrap()).output.head });
     }
+    assert_eq!(callers.join_all().await, ["ran\n"; 8]);
+}
 
-    async fn a_call_cancelled_before_it_starts_never_runs(place) {
-        place.shell.cancel("call").await.unwrap();
-        assert_eq!(place.run("call", &place.command("echo > log")).await.exit, Exit::Cancelled);
-        assert!(!place.dir.join("log").exists());
+async fn cancelling_after_a_restart_ends_all_that_the_command_started(place: Place) {
+    let script = "trap '' TERM; sleep 60 & a=$!; set -m; sleep 60 & echo $$ $a $! > log; wait";
+    let pids = start_and_crash(&place, script).await;
+    assert!(!pids.split(' ').any(is_dead));
+    assert_eq!(finished(place.shell.cancel("call").await.unwrap()).exit, Exit::Cancelled);
+    until(|| pids.split(' ').all(is_dead)).await;
+}
+
+async fn a_call_cancelled_before_it_starts_never_runs(place: Place) {
+    place.shell.cancel("call").await.unwrap();
+    assert_eq!(place.run("call", &place.command("echo > log")).await.exit, Exit::Cancelled);
+    assert!(!place.dir.join("log").exists());
+}
+
+async fn a_dead_keeper_means_unknown_and_no_second_run(place: Place) {
+    let command = place.command("echo ran >> log; kill -9 $PPID");
+    for _ in 0..2 {
+        assert_eq!(place.shell.run("call", &place.boot, &command).await.unwrap(), Outcome::Unknown);
     }
+    assert_eq!(place.line("log").await, "ran");
+}
 
-    async fn a_dead_keeper_means_unknown_and_no_second_run(place) {
-        let command = place.command("echo ran >> log; kill -9 $PPID");
-        for _ in 0..2 {
-            assert_eq!(place.shell.run("call", &place.boot, &command).await.unwrap(), Outcome::Unknown);
-        }
-        assert_eq!(place.line("log").await, "ran");
+async fn after_a_reboot_only_a_whole_exit_record_counts(place: Place) {
+    let command = place.command("echo ran >> log");
+    let after_reboot = async |id| place.shell.run(id, "host/earlier", &command).await.unwrap();
+    assert_eq!(after_reboot("unmarked").await, Outcome::Unknown);
+
+    let done = place.run("call", &command).await;
+    assert_eq!(after_reboot("call").await, Outcome::Finished(done));
+    fs::write(place.dir.join("spools/call/exit"), "").unwrap();
+    assert_eq!(after_reboot("call").await, Outcome::Unknown);
+    assert_eq!(place.line("log").await, "ran");
+}
+
+async fn keepers_still_start_after_an_upgrade(place: Place) {
+    let (original, installed) = (std::env::current_exe().unwrap(), place.dir.join("perennial"));
+    // Copied by another process: a descriptor open for writing here could leak into a fork.
+    assert!(Command::new("cp").arg(&original).arg(&installed).status().await.unwrap().success());
+    let mut caller = spawn_caller(&installed, &place.dir, "echo ran > log");
+    fs::remove_file(&installed).unwrap();
+    if !cfg!(target_os = "linux") {
+        fs::copy(original, installed).unwrap();
     }
-
-    async fn after_a_reboot_only_a_whole_exit_record_counts(place) {
-        let command = place.command("echo ran >> log");
-        let after_reboot = async |id| place.shell.run(id, "host/earlier", &command).await.unwrap();
-        assert_eq!(after_reboot("unmarked").await, Outcome::Unknown);
-
-        let done = place.run("call", &command).await;
-        assert_eq!(after_reboot("call").await, Outcome::Finished(done));
-        fs::write(place.dir.join("spools/call/exit"), "").unwrap();
-        assert_eq!(after_reboot("call").await, Outcome::Unknown);
-        assert_eq!(place.line("log").await, "ran");
-    }
-
-    async fn keepers_still_start_after_an_upgrade(place) {
-        let (original, installed) = (std::env::current_exe().unwrap(), place.dir.join("perennial"));
-        // Copied by another process: a descriptor open for writing here could leak into a fork.
-        assert!(Command::new("cp").arg(&original).arg(&installed).status().await.unwrap().success());
-        let mut caller = spawn_caller(&installed, &place.dir, "echo ran > log");
-        fs::remove_file(&installed).unwrap();
-        if !cfg!(target_os = "linux") {
-            fs::copy(original, installed).unwrap();
-        }
-        assert!(caller.wait().await.unwrap().success());
-        assert_eq!(place.line("log").await, "ran");
-    }
+    assert!(caller.wait().await.unwrap().success());
+    assert_eq!(place.line("log").await, "ran");
 }

@@ -31,12 +31,10 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
     runtime.block_on(async { tokio::time::timeout(Duration::from_secs(60), future).await.unwrap() })
 }
 
-/// Defines tests that each take a [`Place`], and `trials()`, which lists them.
+/// Lists a module's tests as `trials()`. One that is left out shows as dead code.
 #[macro_export]
 macro_rules! stories {
-    ($(async fn $name:ident($place:ident) $body:block)*) => {
-        $(async fn $name($place: $crate::Place) $body)*
-
+    ($($name:ident),* $(,)?) => {
         pub fn trials() -> Vec<$crate::Trial> {
             vec![$($crate::Trial::test(stringify!($name), || {
                 $crate::block_on($name($crate::Place::new()));
