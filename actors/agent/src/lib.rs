@@ -1,1 +1,33 @@
 //! Internal to Perennial: sessions, turns and sub-agents.
+//!
+//! ```text
+//! sessions
+//! ├─ porter              wakes the sessions whose inbox has something
+//! └─ session/<id>        one_for_all: any crash folds the journal again
+//!    ├─ turn             carries out the work that is due: model calls and tools
+//!    ├─ inbox            the journal's one writer; takes inputs, and says what is due
+//!    ├─ compressor       started on first use
+//!    └─ delegates        started on first use
+//!       └─ delegate/<id> wakes and watches one child session
+//! ```
+//!
+//! What a session does is decided in `machine`, which is pure. This crate knows no wire format, no
+//! database and no tool but its own three.
+
+mod commands;
+mod compressor;
+mod delegates;
+mod follow;
+mod handle;
+mod hub;
+mod kit;
+mod machine;
+mod porter;
+mod prompt;
+mod scene;
+mod session;
+pub mod spending;
+mod tools;
+mod turn;
+
+pub use handle::Handle;

@@ -191,6 +191,8 @@ pub struct Summary {
     pub name: SessionId,
     pub title: String,
     pub state: Activity,
+    /// The key of its unfinished turn.
+    pub turn: Option<String>,
     pub charter: Charter,
     pub settings: Settings,
     /// Who opened it, which decides who may see it.

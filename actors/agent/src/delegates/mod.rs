@@ -1,0 +1,10 @@
+//! Sub-agents. Their pool is part of the parent's journal (`machine::pool`); here are the tool that
+//! fills it, the letters between parent and child, worktrees, and the actors that watch.
+
+pub mod letters;
+mod tool;
+mod watch;
+pub mod worktree;
+
+pub use tool::{DelegateTask, MAX_HOPS, TOOL, admit, levels};
+pub use watch::Watchers;

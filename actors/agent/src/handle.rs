@@ -1,0 +1,180 @@
+//! The way to sessions from the rest of the tree.
+
+use std::sync::{Arc, OnceLock, Weak};
+
+use async_trait::async_trait;
+use perennial_config::MAIN_AGENT;
+use perennial_env::Env;
+use perennial_protocol::{
+    Seq, SessionId,
+    command::{CommandInfo, Invocation, Said},
+    envelope::{Body, Envelope, Prompt, Sender, Settings},
+    extension::Extension,
+    journal, message,
+    model::ModelError,
+    session::{Activity, Environment, Refusal, Sessions, Snapshot, Summary, Updates},
+    store::{Op, Store},
+};
+use perennial_supervisor::{Address, Child, Supervisor};
+
+use crate::{
+    commands,
+    follow::Follower,
+    hub::Hub,
+    kit::Kit,
+    machine::State,
+    porter::Porter,
+    scene::{self, Scene},
+    session::Message,
+    tools::Own,
+    turn::conclude,
+};
+
+#[derive(Clone)]
+pub struct Handle {
+    store: Arc<dyn Store>,
+    hub: Arc<Hub>,
+    /// The tree owns it, so extensions that hold this handle make no cycle.
+    kit: Arc<OnceLock<Weak<Kit>>>,
+}
+
+impl Handle {
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store, hub: Arc::default(), kit: Arc::default() }
+    }
+
+    /// The `sessions` subtree.
+    pub fn supervisor(&self, env: &Env, mut extensions: Vec<Arc<dyn Extension>>) -> Supervisor {
+        extensions.insert(0, Arc::new(Own::new(env)));
+        let kit = Arc::new(Kit { env: env.clone(), hub: self.hub.clone(), extensions });
+        self.kit.get_or_init(|| Arc::downgrade(&kit));
+        Supervisor::one_for_one("sessions")
+            .isolated()
+            .pool(&self.hub.pool)
+            .child(Child::worker("porter", &Address::new(), Porter(kit)))
+    }
+
+    fn kit(&self) -> Result<Arc<Kit>, Refusal> {
+        self.kit.get().and_then(Weak::upgrade).ok_or_else(|| Refusal::Unavailable("Perennial is stopping".into()))
+    }
+
+    async fn summary(&self, session: &SessionId) -> Result<Option<Summary>, Refusal> {
+        Ok(self.store.stream(&session.stream()).await?.as_ref().map(Summary::of).transpose()?)
+    }
+
+    /// Refuses, before anything is stored, what could only fail later.
+    async fn check(&self, kit: &Kit, session: &SessionId, envelope: &mut Envelope) -> Result<(), Refusal> {
+        let invalid = |why: String| Err(Refusal::Invalid(why));
+        if !(1..=Envelope::MAX_KEY_BYTES).contains(&envelope.key.len()) {
+            return invalid(format!("an idempotency key has 1 to {} bytes", Envelope::MAX_KEY_BYTES));
+        }
+        match &mut envelope.body {
+            Body::Prompt(prompt) => {
+                let text = &mut prompt.content.text;
+                if text.len() > Prompt::MAX_TEXT_BYTES {
+                    let limit = Prompt::MAX_TEXT_BYTES >> 20;
+                    return invalid(format!("the message is over {limit} MiB; save it to a file, and name the file"));
+                }
+                if text.trim().is_empty() && prompt.content.images.is_empty() {
+                    return invalid("the message is empty; say what you would like done".into());
+                }
+                *text = kit.env.live.scrub(text);
+                prompt.terms.schema.as_ref().map(conclude::compile).transpose().map_err(Refusal::Invalid)?;
+                self.check_settings(kit, session, &prompt.settings).await
+            }
+            Body::Seed(seed) if !message::is_paired(&seed.history) => {
+                invalid("each tool call in the history must be followed by its one result".into())
+            }
+            Body::Configure(settings) => self.check_settings(kit, session, settings).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn check_settings(&self, kit: &Kit, session: &SessionId, change: &Settings) -> Result<(), Refusal> {
+        let config = kit.env.config();
+        scene::check_agent(&config, change.agent.as_deref()).map_err(Refusal::Invalid)?;
+        let mut settings = self.summary(session).await?.map(|summary| summary.settings).unwrap_or_default();
+        settings.merge(change.clone());
+        if let Some(names) = scene::wanted_tools(&config, &settings) {
+            kit.resolve(&names, &config)?;
+        }
+        match kit.env.model.describe(&scene::model(&config, &settings)).await {
+            Err(ModelError::Unconfigured(why)) => Err(Refusal::Invalid(why)),
+            // An outage is for the turn to deal with.
+            _ => Ok(()),
+        }
+    }
+}
+
+#[async_trait]
+impl Sessions for Handle {
+    async fn submit(&self, session: &SessionId, mut envelope: Envelope, environment: Option<Environment>) -> Result<(), Refusal> {
+        let (kit, room) = (self.kit()?, self.hub.room(session));
+        self.check(&kit, session, &mut envelope).await?;
+        if environment.is_some() {
+            room.set_environment(environment);
+        }
+        // The porter wakes it for the input. Starting it now lets both writes share a commit.
+        let put = self.store.commit(vec![Op::Put { stream: session.stream(), envelope }]);
+        let (stored, woken) = tokio::join!(put, kit.wake(&room));
+        stored?;
+        woken
+    }
+
+    fn follow(&self, session: &SessionId, after: Seq) -> Updates {
+        Follower::new(&self.store, self.hub.room(session), after).all()
+    }
+
+    fn turn(&self, session: &SessionId, key: &str) -> Updates {
+        Follower::new(&self.store, self.hub.room(session), 0).turn(key.into())
+    }
+
+    async fn resume(&self, session: &SessionId, environment: Option<Environment>) -> Result<Option<String>, Refusal> {
+        let (kit, room) = (self.kit()?, self.hub.room(session));
+        let waiting = self.store.inbox(&session.stream()).await?;
+        let queued = waiting.into_iter().find(|input| matches!(input.body, Body::Prompt(_))).map(|input| input.key);
+        let summary = match queued {
+            Some(_) => self.summary(session).await?,
+            None => Some(Summary::load(&*self.store, session).await?),
+        };
+        let running = summary.as_ref().filter(|it| it.state != Activity::Idle).and_then(|it| it.turn.clone());
+        if environment.is_some() {
+            room.set_environment(environment);
+        }
+        kit.wake(&room).await?;
+        room.address.cast(Message::Resume);
+        Ok(running.or(queued))
+    }
+
+    async fn snapshot(&self, session: &SessionId) -> Result<Snapshot, Refusal> {
+        let (kit, room) = (self.kit()?, self.hub.room(session));
+        if room.address.is_up()
+            && let Ok(snapshot) = room.address.call(Message::Snapshot).await
+        {
+            return Ok(snapshot);
+        }
+        Summary::load(&*self.store, session).await?;
+        let mut state = State::default();
+        let seq = journal::catch_up(&*self.store, &session.stream(), &mut state, 0).await?;
+        Ok(Scene::new(&kit, &room, &state).snapshot(&state, seq))
+    }
+
+    async fn command(&self, mut invocation: Invocation) -> Result<Said, Refusal> {
+        let kit = self.kit()?;
+        invocation.name = commands::canonical(&invocation.name).into();
+        let summary = self.summary(&invocation.session).await?;
+        let commands = kit.commands(invocation.agent(summary.as_ref())).await;
+        let name = &invocation.name;
+        match commands.iter().find(|command| command.info().name == *name) {
+            Some(command) if kit.may_run(&invocation.sender, &**command) => command.run(&invocation).await,
+            Some(_) => Err(Refusal::Forbidden(format!("you may not use /{name}; ask the owner"))),
+            None => Err(Refusal::Invalid(format!("there is no command /{name}; /help lists them"))),
+        }
+    }
+
+    async fn commands(&self, sender: &Sender) -> Vec<CommandInfo> {
+        let Ok(kit) = self.kit() else { return Vec::new() };
+        let commands = kit.commands(MAIN_AGENT).await;
+        commands.iter().filter(|command| kit.may_run(sender, &***command)).map(|command| command.info()).collect()
+    }
+}

@@ -1,0 +1,62 @@
+//! The files that become part of the system prompt.
+
+use std::path::{Path, PathBuf};
+
+use perennial_config::read_text;
+use perennial_protocol::{extension::Layer, scan, text};
+
+const PERSONA: [&str; 4] = ["SOUL.md", "IDENTITY.md", "AGENTS.md", "TOOLS.md"];
+const PROJECT: [&str; 4] = ["AGENTS.md", "CLAUDE.md", ".hermes.md", ".cursorrules"];
+
+/// Characters of one file, in the full prompt and in the brief one.
+const LIMIT: usize = 20_000;
+const BRIEF_LIMIT: usize = 1_000;
+
+pub fn persona(agent: &Path, is_brief: bool) -> Layer {
+    layer(find(agent, &PERSONA), is_brief)
+}
+
+/// Those at the top of the workspace's git repository, and then its own.
+pub fn project(workspace: &Path, agent: &Path, is_brief: bool) -> Layer {
+    let top = workspace.ancestors().find(|folder| folder.join(".git").exists()).filter(|top| *top != workspace);
+    let folders = top.into_iter().chain([workspace]).filter(|folder| *folder != agent);
+    layer(folders.flat_map(|folder| find(folder, &PROJECT)).collect(), is_brief)
+}
+
+/// The files with these names, in any letter case, in this order.
+fn find(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
+    let mut found: Vec<_> = (folder.read_dir().into_iter().flatten().flatten())
+        .filter_map(|entry| Some((names.iter().position(|name| entry.file_name().eq_ignore_ascii_case(name))?, entry.path())))
+        .filter(|(_, path)| path.is_file())
+        .collect();
+    found.sort();
+    found.into_iter().map(|(_, path)| path).collect()
+}
+
+fn layer(files: Vec<PathBuf>, is_brief: bool) -> Layer {
+    let limit = if is_brief { BRIEF_LIMIT } else { LIMIT };
+    let (mut layer, mut seen) = (Layer::default(), Vec::new());
+    for file in files {
+        let content = match read(&file) {
+            // CLAUDE.md is often a link to AGENTS.md.
+            Ok(content) if content.is_empty() || seen.contains(&content) => continue,
+            Ok(content) => content,
+            Err(why) => {
+                layer.notices.push(format!("{} was left out of the prompt: {why}.", file.display()));
+                continue;
+            }
+        };
+        let shown = text::abridge(&content, limit);
+        if shown != content {
+            layer.notices.push(format!("{} is over {limit} characters, so the prompt has its start and end.", file.display()));
+        }
+        layer.text += &format!("# {}\n{shown}\n\n", file.file_name().unwrap_or_default().display());
+        seen.push(content);
+    }
+    layer
+}
+
+fn read(file: &Path) -> Result<String, String> {
+    let content = read_text(file).map_err(|error| error.to_string())?.unwrap_or_default();
+    scan::injection(&content).map_or_else(|| Ok(content.trim().to_owned()), |finding| Err(finding.to_string()))
+}

@@ -1,0 +1,152 @@
+//! The stages of a tool call that need the tool: planning, starting, running and cancelling.
+
+use std::{sync::Arc, time::Duration};
+
+use perennial_protocol::{
+    SessionId,
+    event::Event,
+    schema, text,
+    tool::{Claim, OnCrash, Output, Plan, Risk, Tool},
+};
+use serde_json::Value;
+
+use crate::{delegates, machine::Call, scene::Scene};
+
+/// How long a stop waits for a tool to end its work, and then to hand over what there is.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// No result fills more than this part of the model's window.
+const WINDOW_PARTS: u64 = 5;
+
+pub(super) async fn plan(scene: &Scene, call: &Call) -> Vec<Event> {
+    match try_plan(scene, call).await {
+        Ok(plan) => vec![Event::Planned { call: call.id().clone(), plan: Box::new(plan) }],
+        Err(why) => returned(scene, call, Output::error(why)).await,
+    }
+}
+
+async fn try_plan(scene: &Scene, call: &Call) -> Result<Plan, String> {
+    let (name, context) = (&call.asked.name, scene.call(call));
+    let Some(spec) = scene.epoch.tools.iter().find(|spec| spec.name == *name) else {
+        return Err(format!("There is no tool {:?}. The tools are: {}.", text::clip(name, 80), scene.facts.tools.join(", ")));
+    };
+    let tool = permitted(scene, call)?;
+    let written = written_args(call)?;
+    let mut args = written.clone();
+    schema::coerce(&mut args, &spec.parameters);
+    for extension in &scene.kit.extensions {
+        extension.before_call(name, &mut args, &context).await?;
+    }
+    let mut plan = tool.plan(&args, &context)?;
+    plan.args = (args != written).then_some(args);
+
+    let changes_things = plan.claims.iter().any(|claim| matches!(claim, Claim::Write(_) | Claim::Everything));
+    if changes_things && scene.kit.env.model.describe(&scene.model()).await.is_ok_and(|model| model.cautious) {
+        plan.risks.push(Risk { rule: "small-model".into(), why: "comes from a small model that often errs".into() });
+    }
+    Ok(plan)
+}
+
+pub(super) async fn start(scene: &Scene, call: &Call, busy: &[SessionId]) -> Vec<Event> {
+    let started = |intent| Event::Started { call: call.id().clone(), intent };
+    let events = async {
+        let (tool, args) = (permitted(scene, call)?, args(call)?);
+        if call.asked.name != delegates::TOOL {
+            return Ok(vec![started(tool.intent(&args, &scene.call(call)))]);
+        }
+        let tasks = delegates::admit(scene, &args, busy).await?;
+        let delegated = |(child, task)| Event::Delegated { call: call.id().clone(), child, task: Box::new(task) };
+        Ok::<_, String>([started(Value::Null)].into_iter().chain(tasks.into_iter().map(delegated)).collect())
+    };
+    match events.await {
+        Ok(events) => events,
+        Err(why) => returned(scene, call, Output::error(why)).await,
+    }
+}
+
+pub(super) async fn run(scene: &Scene, call: &Call) -> Vec<Event> {
+    let (name, context) = (&call.asked.name, scene.call(call));
+    let Some((tool, args)) = started(scene, call) else { return returned(scene, call, Output::unknown()).await };
+    let mut output = match call.children.is_empty() {
+        true => tool.run(&args, &context).await,
+        false => delegates::letters::results(call),
+    };
+    for extension in &scene.kit.extensions {
+        extension.after_call(name, &args, &mut output, &context).await;
+    }
+    returned(scene, call, output).await
+}
+
+pub(super) async fn cancel(scene: &Scene, call: &Call) -> Vec<Event> {
+    if !call.children.is_empty() {
+        return returned(scene, call, delegates::letters::results(call)).await;
+    }
+    let collect = async {
+        let (tool, args) = started(scene, call)?;
+        let context = perennial_protocol::tool::Call { resumed: true, ..scene.call(call) };
+        tool.cancel(&args, &context).await;
+        match call.plan.on_crash {
+            OnCrash::Reattach => Some(tool.run(&args, &context).await),
+            _ => None,
+        }
+    };
+    let output = tokio::time::timeout(PATIENCE, collect).await.ok().flatten();
+    returned(scene, call, output.unwrap_or_else(Output::unknown)).await
+}
+
+pub async fn clean_up(scene: Scene, call: Call) {
+    if let Some((tool, args)) = started(&scene, &call) {
+        tool.settled(&args, &scene.call(&call)).await;
+    }
+}
+
+/// Rights can change while a turn runs, so they are checked at each call.
+fn permitted(scene: &Scene, call: &Call) -> Result<Arc<dyn Tool>, String> {
+    let tool = scene.kit.tool(&call.asked.name).filter(|tool| scene.kit.may_use(&scene.facts.sender, &**tool));
+    tool.ok_or_else(|| format!("The tool {} is not available any more.", call.asked.name))
+}
+
+/// Nothing, if the tool has gone since the call started.
+fn started(scene: &Scene, call: &Call) -> Option<(Arc<dyn Tool>, Value)> {
+    scene.kit.tool(&call.asked.name).zip(args(call).ok())
+}
+
+fn args(call: &Call) -> Result<Value, String> {
+    call.plan.args.clone().map_or_else(|| written_args(call), Ok)
+}
+
+fn written_args(call: &Call) -> Result<Value, String> {
+    let written = Some(call.asked.arguments.trim()).filter(|written| !written.is_empty()).unwrap_or("{}");
+    match serde_json::from_str(written) {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(_) => Err("The arguments must be a JSON object. Call it again.".into()),
+        Err(error) => Err(format!("The arguments are not valid JSON ({error}). Call it again. You sent: {}", text::clip(written, 200))),
+    }
+}
+
+/// A result as the model gets it: with no secret, never empty, and within the cap.
+async fn returned(scene: &Scene, call: &Call, mut output: Output) -> Vec<Event> {
+    let text = scene.kit.env.live.scrub(&output.content.text);
+    let fitting = text.chars().count() as u64 * (scene.window / WINDOW_PARTS) / text::tokens(&text).max(1);
+    let cap = scene.config.limits.result_chars.min(fitting as usize).max(100);
+    output.content.text = match text::head(&text, cap).len() {
+        _ if text.trim().is_empty() => "(no output)".into(),
+        length if length == text.len() => text,
+        _ => format!("{}\n{}", text::abridge(&text, cap), overflow(scene, &text).await),
+    };
+    vec![Event::Returned { call: call.id().clone(), output: Box::new(output) }]
+}
+
+/// Saves a result whole, and says where. The name comes from the text, so that the same result reads the same.
+async fn overflow(scene: &Scene, text: &str) -> String {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    let folder = scene.config.home.state().join("overflow").join(scene.facts.session.as_str());
+    let file = folder.join(format!("{:016x}.txt", BuildHasherDefault::<DefaultHasher>::default().hash_one(text)));
+    let save = async {
+        tokio::fs::create_dir_all(&folder).await?;
+        tokio::fs::write(&file, text).await
+    };
+    match save.await {
+        Ok(()) => format!("[The whole result is in {}]", file.display()),
+        Err(error) => format!("[The whole result could not be saved: {error}]"),
+    }
+}

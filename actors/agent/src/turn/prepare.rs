@@ -1,0 +1,67 @@
+//! Gets a turn ready for its model: the workspace, the epoch, and the newest message's context.
+
+use std::sync::Arc;
+
+use perennial_config::PromptStyle;
+use perennial_protocol::{event::Event, model::Epoch, session::Facts};
+
+use crate::{
+    delegates::worktree,
+    machine::{State, Turn},
+    prompt,
+    scene::{self, Scene},
+};
+
+pub struct Prepare {
+    /// The request, if it has not had its context yet.
+    request: Option<String>,
+    epoch_is_over: bool,
+}
+
+impl Prepare {
+    pub(super) fn new(state: &State, turn: &Turn) -> Self {
+        let opening = state.history.opening().filter(|_| !turn.is_introduced);
+        Self { request: opening.map(|item| item.message.text().to_owned()), epoch_is_over: state.epoch_is_over }
+    }
+
+    pub(super) async fn run(self, scene: &Scene) -> Result<Vec<Event>, String> {
+        let Scene { kit, config, settings, .. } = scene;
+        let model = kit.env.model.describe(&scene.model()).await.map_err(|error| error.to_string())?;
+        make_workspace(scene).await?;
+
+        let is_brief = config.prompt == PromptStyle::Brief || (config.prompt == PromptStyle::Auto && model.small);
+        let mut facts = Facts { tools: Vec::new(), ..Facts::clone(&scene.facts) };
+        let wanted = scene::wanted_tools(config, settings);
+        let tools = kit.offer(&facts, wanted.as_deref(), is_brief).map_err(|refusal| refusal.to_string())?;
+        facts.tools = tools.iter().map(|tool| tool.name().into()).collect();
+
+        let mut events = Vec::new();
+        let brief = prompt::Brief { facts: &facts, model: &model.name, is_brief, instructions: settings.instructions.as_deref() };
+        let basis = brief.basis();
+        let mut epoch = None;
+        if self.epoch_is_over || scene.epoch.basis != basis {
+            let system = prompt::render(kit, config, &brief).await;
+            events.extend(system.notices.into_iter().map(Event::Notice));
+            let tools = tools.iter().map(|tool| tool.spec(&facts.tools)).collect();
+            epoch = Some(Arc::new(Epoch { system: kit.env.live.scrub(&system.text), tools, basis }));
+        }
+        let context = match &self.request {
+            Some(request) => kit.env.live.scrub(&prompt::context(kit, config, &brief, request).await),
+            None => String::new(),
+        };
+        events.push(Event::Prepared { epoch, context, window: model.context_tokens });
+        Ok(events)
+    }
+}
+
+async fn make_workspace(scene: &Scene) -> Result<(), String> {
+    let Facts { workspace, charter, session, .. } = &*scene.facts;
+    match &charter.repository {
+        Some(repository) => worktree::check_out(repository, workspace, session).await,
+        None if workspace.is_dir() => Ok(()),
+        None if *workspace == scene::default_workspace(&scene.config) => {
+            std::fs::create_dir_all(workspace).map_err(|error| format!("Cannot create {}: {error}.", workspace.display()))
+        }
+        None => Err(format!("The workspace {} is not a folder. Create it, or change `workspace`.", workspace.display())),
+    }
+}
