@@ -1,6 +1,7 @@
 //! The `perennial` binary.
 
 mod cli;
+mod daemon;
 
 use std::{env, process::ExitCode};
 

@@ -3,11 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
+use perennial::internal::Runtime;
 use perennial_config::{Config, ConfigError, Home};
+use perennial_env::Mode;
 use perennial_gateway::Client;
 use tokio::sync::OnceCell;
 
 use super::output;
+use crate::daemon::Logs;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -28,12 +31,19 @@ pub struct Context {
     pub home: Home,
     config: OnceLock<Arc<Config>>,
     client: OnceCell<Client>,
+    embedded: OnceLock<Runtime>,
 }
 
 impl Context {
     pub fn new(options: Options) -> Result<Self> {
         let home = Home::locate(options.profile.as_deref())?;
-        Ok(Self { options, home, config: OnceLock::new(), client: OnceCell::new() })
+        Ok(Self {
+            options,
+            home,
+            config: OnceLock::new(),
+            client: OnceCell::new(),
+            embedded: OnceLock::new(),
+        })
     }
 
     /// The settings, read on first use.
@@ -53,11 +63,18 @@ impl Context {
         Ok(config)
     }
 
-    /// The daemon's client.
+    /// The daemon's client if one runs, or else that of a tree in this process.
     pub async fn client(&self) -> Result<&Client> {
         let connect = async {
-            let client = Client::connect(&*self.config()?).await?;
-            client.ok_or_else(|| anyhow::anyhow!("no daemon is running"))
+            let config = self.config()?;
+            if let Some(client) = Client::connect(&config).await? {
+                return Ok(client);
+            }
+            self.home.create()?;
+            let logs = Logs::start(&config, Mode::Embedded)?;
+            let runtime = Runtime::start(Config::clone(&config), Mode::Embedded).await?;
+            logs.configure(&runtime.env().live)?;
+            Ok(self.embedded.get_or_init(|| runtime).client())
         };
         self.client.get_or_try_init(|| connect).await
     }
@@ -65,5 +82,16 @@ impl Context {
     /// Whether [`client`](Self::client) has found a daemon.
     pub fn has_daemon(&self) -> bool {
         self.client.get().is_some_and(Client::is_daemon)
+    }
+
+    /// The tree in this process, if [`client`](Self::client) has started one.
+    pub fn embedded(&self) -> Option<&Runtime> {
+        self.embedded.get()
+    }
+
+    pub(super) async fn close(self) {
+        if let Some(runtime) = self.embedded.into_inner() {
+            runtime.stop().await;
+        }
     }
 }

@@ -2,12 +2,17 @@
 #![allow(dead_code)]
 
 mod auth;
+mod backup;
+mod chat;
 mod context;
+mod conversation;
 mod cron;
 mod devices;
+mod doctor;
 mod exit;
 mod jobs;
 mod live;
+mod logs;
 mod markdown;
 mod memory;
 mod model;
@@ -15,9 +20,21 @@ mod node;
 mod output;
 mod pair;
 mod progress;
+mod question;
+mod restore;
+mod resume;
+mod run;
 mod search;
+mod serve;
+mod service;
 mod sessions;
 mod skills;
+mod status;
+mod transcript;
+mod tree;
+mod turn;
+mod usage;
+mod weights;
 
 use std::process::ExitCode;
 
@@ -36,11 +53,19 @@ struct Cli {
     #[command(flatten)]
     options: Options,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Talk to an agent (the default)
+    Chat(chat::Args),
+    /// Run one turn and print its answer
+    Run(run::Args),
+    /// Finish an interrupted turn and print its answer
+    Resume(resume::Args),
+    /// Run the daemon in the foreground
+    Serve,
     /// List, read, search and delete conversations
     Sessions(sessions::Args),
     /// List, choose and download models
@@ -61,11 +86,31 @@ enum Command {
     Devices(devices::Args),
     /// Lend this machine's shell and files to a daemon elsewhere
     Node(node::Args),
+    /// Show tokens and cost
+    Usage(usage::Args),
+    /// Show how the daemon is, and what it has to tell you
+    Status(status::Args),
+    /// Show the supervision tree, or crash an actor
+    Tree(tree::Args),
+    /// Show the log
+    Logs(logs::Args),
+    /// Find what is wrong, and say how to fix it
+    Doctor(doctor::Args),
+    /// Keep the daemon running with systemd or launchd
+    Service(service::Args),
+    /// Save this home to one file, even while the daemon runs
+    Backup(backup::Args),
+    /// Make a home from a backup
+    Restore(restore::Args),
 }
 
 impl Command {
     async fn run(self, cx: &Context) -> Result<()> {
         match self {
+            Self::Chat(args) => chat::run(args, cx).await,
+            Self::Run(args) => run::run(args, cx).await,
+            Self::Resume(args) => resume::run(args, cx).await,
+            Self::Serve => serve::run(cx).await,
             Self::Sessions(args) => sessions::run(args, cx).await,
             Self::Model(args) => model::run(args, cx).await,
             Self::Auth(args) => auth::run(args, cx).await,
@@ -76,6 +121,14 @@ impl Command {
             Self::Pair(args) => pair::run(args, cx).await,
             Self::Devices(args) => devices::run(args, cx).await,
             Self::Node(args) => node::run(args, cx).await,
+            Self::Usage(args) => usage::run(args, cx).await,
+            Self::Status(args) => status::run(args, cx).await,
+            Self::Tree(args) => tree::run(args, cx).await,
+            Self::Logs(args) => logs::run(args, cx).await,
+            Self::Doctor(args) => doctor::run(args, cx).await,
+            Self::Service(args) => service::run(args, cx).await,
+            Self::Backup(args) => backup::run(args, cx).await,
+            Self::Restore(args) => restore::run(args, cx).await,
         }
     }
 }
@@ -88,7 +141,8 @@ fn execute(Cli { options, command }: Cli) -> Result<()> {
     let cx = Context::new(options)?;
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
-    let result = runtime.block_on(command.run(&cx));
+    let result = runtime.block_on(command.unwrap_or(Command::Chat(chat::Args::default())).run(&cx));
+    runtime.block_on(cx.close());
     // A read from the terminal may still be blocked, and would hold up an orderly shutdown for ever.
     runtime.shutdown_background();
     result
