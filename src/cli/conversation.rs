@@ -4,9 +4,9 @@ use std::env;
 
 use anyhow::{Context as _, Result};
 use perennial_protocol::{
-    SessionId,
+    SessionId, StreamId,
     command::Invocation,
-    envelope::{Attendance, Prompt, Sender, Settings},
+    envelope::{Attendance, Body, Envelope, Prompt, Sender, Settings},
     session::{Refusal, Summary},
 };
 
@@ -74,13 +74,19 @@ pub async fn find(cx: &Context, session: &SessionId) -> Result<Option<Summary>> 
 
 /// Says what this process leaves undone as it ends.
 pub async fn leave(cx: &Context, session: &SessionId) -> Result<()> {
-    if cx.has_daemon() {
-        return Ok(());
-    }
-    let children = find(cx, session).await?.map_or(0, |summary| summary.children.len() as u64);
-    if children > 0 {
-        let children = output::count(children, "sub-agent");
-        output::warn(format_args!("{children} left unfinished, as no daemon runs; start `perennial serve`"));
+    let Some(runtime) = cx.embedded() else { return Ok(()) };
+    let children = find(cx, session).await?.map_or(0, |summary| summary.children.len());
+    let is_ours =
+        |waiting: &&Envelope| matches!(&waiting.body, Body::Other(job) if job["session"] == session.as_str());
+    let commands =
+        runtime.env().store.inbox(&StreamId::new("processes")).await?.iter().filter(is_ours).count();
+    for (count, work) in [(children, "sub-agent"), (commands, "background command")] {
+        if count > 0 {
+            let work = output::count(count as u64, work);
+            output::warn(format_args!(
+                "{work} left unfinished, as no daemon runs; `perennial serve` takes over"
+            ));
+        }
     }
     Ok(())
 }

@@ -123,3 +123,44 @@ fn list(folder: &Path) -> io::Result<Vec<DirEntry>> {
         entries => entries?.collect(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+
+    use jiff::SignedDuration;
+    use perennial_config::Config;
+    use perennial_env::Mode;
+    use perennial_protocol::envelope::Prompt;
+    use perennial_testkit::{Gate, Harness, Script, in_time, say};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_sessions_that_are_old_and_finished_are_deleted() {
+        let gate = Gate::new();
+        let held = gate.clone();
+        let script = Script::by(move |request| match request.first_user().contains("slow") {
+            true => say("late").behind(&held),
+            false => say("hi"),
+        });
+        let harness = Harness::new("", script).with_config("retention.sessions = '30d'");
+        let config = Config::load_with(&Home::at(harness.home()), [("TZ", "UTC")]).unwrap();
+        let runtime = Runtime::start(config, Mode::Embedded).await.unwrap();
+        let (client, [finished, busy]) =
+            (runtime.client(), ["finished", "busy"].map(|name| name.parse().unwrap()));
+        let key = client.submit(&finished, Prompt::new("quick").into()).await.unwrap();
+        in_time("an answer", client.outcome(&finished, &key)).await.unwrap();
+        client.submit(&busy, Prompt::new("slow").into()).await.unwrap();
+        gate.reached().await;
+        let spool = harness.home().join("state/commands/call_a");
+        fs::create_dir_all(&spool).unwrap();
+        File::open(&spool).unwrap().set_modified(SystemTime::now() + DAY).unwrap();
+
+        let after = |days: i64| Timestamp::now() + SignedDuration::from_hours(days * 24);
+        assert_eq!(sweep(runtime.env(), &client, after(29)).await.unwrap(), (0, 0));
+        assert_eq!(sweep(runtime.env(), &client, after(31)).await.unwrap(), (1, 0));
+        assert!(client.session(&finished).await.is_err());
+        runtime.stop().await;
+    }
+}
