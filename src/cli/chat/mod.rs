@@ -84,7 +84,11 @@ impl Chat<'_> {
                 _ = interrupts.recv() => Input::Interrupt,
                 update = self.view.next() => {
                     let update = update?;
-                    self.has_failed |= matches!(update.event(), Some(Event::Ended(end)) if !end.status.has_answer());
+                    match update.event() {
+                        Some(Event::Ended(outcome)) => self.has_failed |= !outcome.status.has_answer(),
+                        Some(Event::Configured(change)) if change.model.is_some() => self.settings.model = None,
+                        _ => {}
+                    }
                     self.view.show(&update, &self.console)?;
                     continue;
                 }

@@ -27,6 +27,8 @@ pub struct View {
     questions: VecDeque<Question>,
     /// The keys of this chat's inputs that have not been taken up yet.
     awaited: HashSet<String>,
+    /// The key of the latest turn.
+    latest: Option<String>,
     /// The question that has been shown.
     shown: Option<String>,
     /// The last reply's text, which is most often the turn's answer too.
@@ -50,7 +52,11 @@ impl View {
         let last_turn = past.split_off(began.unwrap_or(past.len()));
         let updates = client.follow(&session, after);
         let (awaited, shown, said, narrator, draft) = Default::default();
-        let mut view = Self { session, questions, awaited, shown, said, updates, narrator, draft };
+        let latest = last_turn.first().and_then(|entry| match &entry.event {
+            Event::Began { key, .. } => Some(key.clone()),
+            _ => None,
+        });
+        let mut view = Self { session, questions, awaited, latest, shown, said, updates, narrator, draft };
         if console.editor().is_some() {
             recap(&last_turn, console)?;
         }
@@ -68,7 +74,9 @@ impl View {
     }
 
     pub fn expect(&mut self, key: String) {
-        self.awaited.insert(key);
+        if self.latest.as_ref() != Some(&key) {
+            self.awaited.insert(key);
+        }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -116,6 +124,7 @@ impl View {
     fn event(&mut self, event: &Event, console: &Console) -> Result<()> {
         match event {
             Event::Began { key, sender, prompt, .. } | Event::Steered { key, sender, prompt } => {
+                self.latest = Some(key.clone());
                 let is_ours = self.awaited.remove(key);
                 let echo = || dim(&format!("[{}] {}", sender.origin, text::line(&prompt.content.text, 200)));
                 console.note((!is_ours).then(echo));
