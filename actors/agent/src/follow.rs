@@ -82,7 +82,9 @@ impl Follower {
                     return Ok(update);
                 }
                 Ok(Signal::Update(_, update @ Update::Progress(_))) => return Ok(update),
-                Ok(Signal::Update(seq, update)) if seq == self.cursor && update.event().is_none() => return Ok(update),
+                Ok(Signal::Update(seq, update)) if seq == self.cursor && update.event().is_none() => {
+                    return Ok(update);
+                }
                 Ok(Signal::Update(seq, _)) => self.is_behind = seq > self.cursor,
                 Ok(Signal::Failed(refusal)) => return Err(refusal),
                 Ok(Signal::Look) | Err(RecvError::Lagged(_)) => self.is_behind = true,

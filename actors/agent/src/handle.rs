@@ -48,14 +48,18 @@ impl Handle {
         extensions.insert(0, Arc::new(Own::new(env)));
         let kit = Arc::new(Kit { env: env.clone(), hub: self.hub.clone(), extensions });
         self.kit.get_or_init(|| Arc::downgrade(&kit));
-        Supervisor::one_for_one("sessions")
-            .isolated()
-            .pool(&self.hub.pool)
-            .child(Child::worker("porter", &Address::new(), Porter(kit)))
+        Supervisor::one_for_one("sessions").isolated().pool(&self.hub.pool).child(Child::worker(
+            "porter",
+            &Address::new(),
+            Porter(kit),
+        ))
     }
 
     fn kit(&self) -> Result<Arc<Kit>, Refusal> {
-        self.kit.get().and_then(Weak::upgrade).ok_or_else(|| Refusal::Unavailable("Perennial is stopping".into()))
+        self.kit
+            .get()
+            .and_then(Weak::upgrade)
+            .ok_or_else(|| Refusal::Unavailable("Perennial is stopping".into()))
     }
 
     async fn summary(&self, session: &SessionId) -> Result<Option<Summary>, Refusal> {
@@ -73,7 +77,9 @@ impl Handle {
                 let text = &mut prompt.content.text;
                 if text.len() > Prompt::MAX_TEXT_BYTES {
                     let limit = Prompt::MAX_TEXT_BYTES >> 20;
-                    return invalid(format!("the message is over {limit} MiB; save it to a file, and name the file"));
+                    return invalid(format!(
+                        "the message is over {limit} MiB; save it to a file, and name the file"
+                    ));
                 }
                 if text.trim().is_empty() && prompt.content.images.is_empty() {
                     return invalid("the message is empty; say what you would like done".into());
@@ -108,7 +114,12 @@ impl Handle {
 
 #[async_trait]
 impl Sessions for Handle {
-    async fn submit(&self, session: &SessionId, mut envelope: Envelope, environment: Option<Environment>) -> Result<(), Refusal> {
+    async fn submit(
+        &self,
+        session: &SessionId,
+        mut envelope: Envelope,
+        environment: Option<Environment>,
+    ) -> Result<(), Refusal> {
         let (kit, room) = (self.kit()?, self.hub.room(session));
         self.check(&kit, session, &mut envelope).await?;
         if environment.is_some() {
@@ -129,10 +140,15 @@ impl Sessions for Handle {
         Follower::new(&self.store, self.hub.room(session), 0).turn(key.into())
     }
 
-    async fn resume(&self, session: &SessionId, environment: Option<Environment>) -> Result<Option<String>, Refusal> {
+    async fn resume(
+        &self,
+        session: &SessionId,
+        environment: Option<Environment>,
+    ) -> Result<Option<String>, Refusal> {
         let (kit, room) = (self.kit()?, self.hub.room(session));
         let waiting = self.store.inbox(&session.stream()).await?;
-        let queued = waiting.into_iter().find(|input| matches!(input.body, Body::Prompt(_))).map(|input| input.key);
+        let queued =
+            waiting.into_iter().find(|input| matches!(input.body, Body::Prompt(_))).map(|input| input.key);
         let summary = match queued {
             Some(_) => self.summary(session).await?,
             None => Some(Summary::load(&*self.store, session).await?),
@@ -175,6 +191,10 @@ impl Sessions for Handle {
     async fn commands(&self, sender: &Sender) -> Vec<CommandInfo> {
         let Ok(kit) = self.kit() else { return Vec::new() };
         let commands = kit.commands(MAIN_AGENT).await;
-        commands.iter().filter(|command| kit.may_run(sender, &***command)).map(|command| command.info()).collect()
+        commands
+            .iter()
+            .filter(|command| kit.may_run(sender, &***command))
+            .map(|command| command.info())
+            .collect()
     }
 }

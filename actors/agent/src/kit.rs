@@ -55,13 +55,19 @@ impl Kit {
     }
 
     /// The tools for a turn: those that are wanted, available, and within its rights.
-    pub fn offer(&self, facts: &Facts, wanted: Option<&[String]>, is_small: bool) -> Result<Vec<Arc<dyn Tool>>, Refusal> {
+    pub fn offer(
+        &self,
+        facts: &Facts,
+        wanted: Option<&[String]>,
+        is_small: bool,
+    ) -> Result<Vec<Arc<dyn Tool>>, Refusal> {
         let wanted = wanted.map(|names| self.resolve(names, &self.env.config())).transpose()?;
         let is_wanted = |name: &str| match &wanted {
             Some(names) => names.contains(name),
             None => !is_small || FEW_TOOLS.contains(&name),
         };
-        let is_under_ceiling = |name: &str| facts.charter.ceiling.as_ref().is_none_or(|all| all.iter().any(|it| it == name));
+        let is_under_ceiling =
+            |name: &str| facts.charter.ceiling.as_ref().is_none_or(|all| all.iter().any(|it| it == name));
         let mut seen = BTreeSet::new();
         let offered = self.tools().filter(|tool| {
             is_wanted(tool.name())
@@ -82,19 +88,24 @@ impl Kit {
             if name.is_empty() || name == "none" || !seen.insert(name.clone()) {
                 continue;
             }
-            if let Some((_, members)) = config.toolsets.iter().find(|(set, _)| set.eq_ignore_ascii_case(&name)) {
+            if let Some((_, members)) =
+                config.toolsets.iter().find(|(set, _)| set.eq_ignore_ascii_case(&name))
+            {
                 pending.extend(members.iter().cloned());
                 continue;
             }
             // A tool's own name wins over a toolset's, so that `terminal` is one tool.
             let is_tool = tools.iter().any(|tool| tool.name().eq_ignore_ascii_case(&name));
-            let key = |tool: &Arc<dyn Tool>| if is_tool { tool.name() } else { tool.toolset() }.to_lowercase();
+            let key =
+                |tool: &Arc<dyn Tool>| if is_tool { tool.name() } else { tool.toolset() }.to_lowercase();
             let members: Vec<_> = tools.iter().filter(|tool| name == "all" || key(tool) == name).collect();
             if members.is_empty() {
                 let known = tools.iter().flat_map(|tool| [tool.name(), tool.toolset()]);
                 let known: BTreeSet<_> = known.chain(config.toolsets.keys().map(String::as_str)).collect();
                 let known = known.into_iter().collect::<Vec<_>>().join(", ");
-                return Err(Refusal::Invalid(format!("there is no tool or toolset `{name}`; choose from: all, none, {known}")));
+                return Err(Refusal::Invalid(format!(
+                    "there is no tool or toolset `{name}`; choose from: all, none, {known}"
+                )));
             }
             found.extend(members.into_iter().map(|tool| tool.name().to_owned()));
         }

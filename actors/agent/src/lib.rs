@@ -31,3 +31,6 @@ mod tools;
 mod turn;
 
 pub use handle::Handle;
+
+/// The approval rules that sessions add to those of tools.
+pub const RULES: [&str; 2] = [machine::REPEAT_RULE, turn::call::SMALL_MODEL_RULE];

@@ -45,12 +45,19 @@ impl Porter {
         let unfinished = self.0.env.store.unfinished(SessionId::PREFIX).await;
         context.degraded(unfinished.as_ref().err().map(ToString::to_string));
         unfinished.iter().flatten().for_each(|stream| self.wake(stream, context));
-        self.0.hub.rooms().iter().filter(|room| !room.address.is_up()).for_each(|room| room.signal(Signal::Look));
+        self.0
+            .hub
+            .rooms()
+            .iter()
+            .filter(|room| !room.address.is_up())
+            .for_each(|room| room.signal(Signal::Look));
     }
 
     fn wake(&self, stream: &StreamId, context: &Context) {
         let kit = self.0.clone();
-        let Some(id) = stream.session().filter(|id| kit.env.mode == Mode::Daemon || kit.hub.owns(id)) else { return };
+        let Some(id) = stream.session().filter(|id| kit.env.mode == Mode::Daemon || kit.hub.owns(id)) else {
+            return;
+        };
         context.spawn(async move {
             let room = kit.hub.room(&id);
             if let Err(refusal) = kit.wake(&room).await {

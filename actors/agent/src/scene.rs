@@ -75,7 +75,11 @@ impl Scene {
             max_output_tokens: None,
             session: session.clone(),
             root: charter.root.as_ref().unwrap_or(session).clone(),
-            priority: if charter.kind == Kind::Chat && is_awaited { Priority::Person } else { Priority::Background },
+            priority: if charter.kind == Kind::Chat && is_awaited {
+                Priority::Person
+            } else {
+                Priority::Background
+            },
         }
     }
 
@@ -117,7 +121,10 @@ pub fn check_agent(config: &Config, name: Option<&str>) -> Result<(), String> {
     if names.iter().any(|known| known == name) {
         return Ok(());
     }
-    Err(format!("there is no agent `{name}`; choose from {}, or make a folder for it under agents/", names.join(", ")))
+    Err(format!(
+        "there is no agent `{name}`; choose from {}, or make a folder for it under agents/",
+        names.join(", ")
+    ))
 }
 
 /// Where tools work when nothing names a place.

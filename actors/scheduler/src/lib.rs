@@ -26,3 +26,15 @@ impl perennial_protocol::services::Service<perennial_protocol::services::cron::C
         match query {}
     }
 }
+
+#[async_trait::async_trait]
+impl perennial_protocol::services::Webhooks for Handle {
+    async fn receive(
+        &self,
+        name: &str,
+        _: &[(String, String)],
+        _: &[u8],
+    ) -> Result<(), perennial_protocol::session::Refusal> {
+        Err(perennial_protocol::session::Refusal::NotFound(format!("there is no webhook named {name}")))
+    }
+}

@@ -22,13 +22,20 @@ impl Run<'_> {
     pub(super) async fn resume(&self) -> Result<Said, Refusal> {
         let sender = &self.invocation.sender;
         let Some(name) = self.argument() else {
-            let sessions = visible(&*self.env.store, sender, |summary| summary.charter.kind == Kind::Chat).await?;
+            let sessions =
+                visible(&*self.env.store, sender, |summary| summary.charter.kind == Kind::Chat).await?;
             let lines: String = sessions.iter().map(|it| format!("\n- `{}` {}", it.name, it.title)).collect();
-            return Ok(Said::text(if lines.is_empty() { "There are no sessions yet.".into() } else { format!("`/resume NAME` goes on with one of these:\n{lines}") }));
+            return Ok(Said::text(if lines.is_empty() {
+                "There are no sessions yet.".into()
+            } else {
+                format!("`/resume NAME` goes on with one of these:\n{lines}")
+            }));
         };
         let name = parse(name)?;
         let summary = self.summary_of(&name).await?.filter(|summary| sender.may_see(&summary.opener));
-        let summary = summary.ok_or_else(|| Refusal::NotFound(format!("there is no session named {name}; /resume lists them")))?;
+        let summary = summary.ok_or_else(|| {
+            Refusal::NotFound(format!("there is no session named {name}; /resume lists them"))
+        })?;
         let turn = self.env.sessions.resume(&name, None).await?;
         Ok(Said { text: format!("Back in `{name}`: {}", summary.title), switch_to: Some(name), turn })
     }
@@ -49,18 +56,27 @@ impl Run<'_> {
     }
 
     pub(super) async fn branch(&self) -> Result<Said, Refusal> {
-        let summary = self.summary().await?.ok_or_else(|| Refusal::Invalid("there is nothing to branch yet".into()))?;
+        let summary =
+            self.summary().await?.ok_or_else(|| Refusal::Invalid("there is nothing to branch yet".into()))?;
         let (name, snapshot) = (self.unused_name().await?, self.env.sessions.snapshot(&summary.name).await?);
         let seed = Seed {
             history: snapshot.request.messages.iter().map(|message| Message::clone(message)).collect(),
             settings: Settings { title: Some(format!("{} (branch)", summary.title)), ..summary.settings },
             // Background commands stay with the session that started them.
-            slots: snapshot.slots.iter().filter(|(name, _)| [SHELL_SLOT, "todo"].contains(&name.as_str())).map(|(k, v)| (k.clone(), v.clone())).collect(),
+            slots: snapshot
+                .slots
+                .iter()
+                .filter(|(name, _)| [SHELL_SLOT, "todo"].contains(&name.as_str()))
+                .map(|(k, v)| (k.clone(), v.clone()))
+                .collect(),
             tainted: summary.tainted,
             ..Seed::default()
         };
         self.tell(&name, Body::Seed(Box::new(seed))).await?;
-        Ok(Said { switch_to: Some(name.clone()), ..Said::text(format!("Branched to `{name}`. `/resume {}` goes back.", summary.name)) })
+        Ok(Said {
+            switch_to: Some(name.clone()),
+            ..Said::text(format!("Branched to `{name}`. `/resume {}` goes back.", summary.name))
+        })
     }
 
     pub(super) async fn answer(&self, answer: impl FnOnce(Scope) -> Answer + Send) -> Result<Said, Refusal> {
@@ -81,7 +97,10 @@ impl Run<'_> {
             (None, [only]) => only.id.clone(),
             (None, several) => {
                 let ids: Vec<_> = several.iter().map(|question| question.id.as_str()).collect();
-                return Err(Refusal::Invalid(format!("several calls are waiting; name one of {}", ids.join(", "))));
+                return Err(Refusal::Invalid(format!(
+                    "several calls are waiting; name one of {}",
+                    ids.join(", ")
+                )));
             }
         };
         self.tell(&summary.name, Body::Answer { question, answer: answer(scope) }).await.map(Said::text)
@@ -90,7 +109,9 @@ impl Run<'_> {
     async fn take_back(&self) -> Result<String, Refusal> {
         match self.summary().await? {
             None => Err(Refusal::Invalid("there is nothing to undo".into())),
-            Some(summary) if summary.state != Activity::Idle => Err(Refusal::Invalid("a turn is running; /stop it first".into())),
+            Some(summary) if summary.state != Activity::Idle => {
+                Err(Refusal::Invalid("a turn is running; /stop it first".into()))
+            }
             Some(summary) => self.tell(&summary.name, Body::Undo).await,
         }
     }
@@ -99,14 +120,19 @@ impl Run<'_> {
         let it = self.invocation;
         let mut prompt = Prompt { when_busy: Some(when_busy), ..it.prompt.clone() };
         prompt.content.text = text;
-        self.env.sessions.submit(&it.session, Envelope::keyed(&it.key, it.sender.clone(), prompt.into()), None).await?;
+        self.env
+            .sessions
+            .submit(&it.session, Envelope::keyed(&it.key, it.sender.clone(), prompt.into()), None)
+            .await?;
         Ok(Said { turn: Some(it.key.clone()), ..Said::default() })
     }
 
     async fn unused_name(&self) -> Result<SessionId, Refusal> {
         let Some(name) = self.argument().map(parse).transpose()? else { return Ok(SessionId::fresh("chat")) };
         match self.summary_of(&name).await? {
-            Some(_) => Err(Refusal::Invalid(format!("a session named {name} exists; choose another name, or /resume it"))),
+            Some(_) => Err(Refusal::Invalid(format!(
+                "a session named {name} exists; choose another name, or /resume it"
+            ))),
             None => Ok(name),
         }
     }

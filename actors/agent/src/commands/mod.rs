@@ -124,7 +124,10 @@ impl Run<'_> {
     /// Submits an input and waits for what the session says to it.
     async fn tell(&self, session: &SessionId, body: Body) -> Result<String, Refusal> {
         let key = format!("{}/{}", self.invocation.key, self.invocation.name);
-        self.env.sessions.submit(session, Envelope::keyed(&key, self.invocation.sender.clone(), body), None).await?;
+        self.env
+            .sessions
+            .submit(session, Envelope::keyed(&key, self.invocation.sender.clone(), body), None)
+            .await?;
         let outcome = self.env.sessions.outcome(session, &key).await?;
         if outcome.status.has_answer() { Ok(outcome.text) } else { Err(Refusal::Invalid(outcome.text)) }
     }

@@ -15,16 +15,25 @@ impl Run<'_> {
     pub(super) async fn model(&self) -> Result<Said, Refusal> {
         self.change(Settings { model: self.argument().map(Into::into), ..Settings::default() }).await?;
         let choice = scene::model(&self.env.config(), &self.settings().await?);
-        let model = self.env.model.describe(&choice).await.map_err(|error| Refusal::Invalid(error.to_string()))?;
-        Ok(Said::text(format!("The model is `{}`, with a context of {} tokens.", model.name, model.context_tokens)))
+        let model =
+            self.env.model.describe(&choice).await.map_err(|error| Refusal::Invalid(error.to_string()))?;
+        Ok(Said::text(format!(
+            "The model is `{}`, with a context of {} tokens.",
+            model.name, model.context_tokens
+        )))
     }
 
     pub(super) async fn reasoning(&self) -> Result<Said, Refusal> {
         let parse = |word: &str| serde_json::from_value::<Effort>(word.to_lowercase().into());
         let usage = |_| Refusal::Invalid("the effort is none, minimal, low, medium or high".into());
-        self.change(Settings { effort: self.argument().map(parse).transpose().map_err(usage)?, ..Settings::default() }).await?;
+        self.change(Settings {
+            effort: self.argument().map(parse).transpose().map_err(usage)?,
+            ..Settings::default()
+        })
+        .await?;
         let effort = scene::effort(&self.env.config(), &self.settings().await?);
-        let effort = effort.map_or("the model's default".into(), |effort| format!("{effort:?}").to_lowercase());
+        let effort =
+            effort.map_or("the model's default".into(), |effort| format!("{effort:?}").to_lowercase());
         Ok(Said::text(format!("The reasoning effort is {effort}.")))
     }
 
@@ -43,8 +52,14 @@ impl Run<'_> {
     }
 
     pub(super) async fn title(&self) -> Result<Said, Refusal> {
-        self.change(Settings { title: self.argument().map(|title| text::line(title, 200)), ..Settings::default() }).await?;
-        Ok(Said::text(self.settings().await?.title.unwrap_or_else(|| "This session has no title yet.".into())))
+        self.change(Settings {
+            title: self.argument().map(|title| text::line(title, 200)),
+            ..Settings::default()
+        })
+        .await?;
+        Ok(Said::text(
+            self.settings().await?.title.unwrap_or_else(|| "This session has no title yet.".into()),
+        ))
     }
 
     /// As they are stored, over those that the front end sends with each message.

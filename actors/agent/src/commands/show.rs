@@ -19,14 +19,18 @@ impl Run<'_> {
         let model = self.env.model.describe(&scene::model(&self.env.config(), &settings)).await.ok();
         let mut lines = vec![format!("Session: `{session}`"), format!("Agent: {}", scene::agent(&settings))];
         lines.extend(model.iter().map(|model| format!("Model: `{}`", model.name)));
-        lines.extend(settings.workspace.iter().map(|workspace| format!("Workspace: `{}`", workspace.display())));
+        lines.extend(
+            settings.workspace.iter().map(|workspace| format!("Workspace: `{}`", workspace.display())),
+        );
         if let Some(summary) = self.summary().await? {
             let window = model.map(|model| format!(" of {}", model.context_tokens)).unwrap_or_default();
             lines.push(format!("State: {:?}, after {} turns", summary.state, summary.turns));
             lines.push(format!("Context: about {}{window} tokens", summary.context_tokens));
             lines.extend(summary.children.iter().take(20).map(|child| format!("Sub-agent: `{child}`")));
             lines.extend(summary.questions.iter().map(|question| {
-                let (About::Approval { preview: what, .. } | About::Clarify { text: what, .. } | About::Resume { request: what }) = &question.about;
+                let (About::Approval { preview: what, .. }
+                | About::Clarify { text: what, .. }
+                | About::Resume { request: what }) = &question.about;
                 format!("Waiting for an answer to `{}`: {}", question.id, text::line(what, 120))
             }));
         }
@@ -46,19 +50,42 @@ impl Run<'_> {
     }
 
     pub(super) async fn insights(&self) -> Result<Said, Refusal> {
-        let days = self.argument().map_or(Some(30), |days| days.parse().ok()).filter(|days| (1..=MAX_DAYS).contains(days));
-        let days: i32 = days.ok_or_else(|| Refusal::Invalid(format!("give a number of days from 1 to {MAX_DAYS}")))?;
+        let days = self
+            .argument()
+            .map_or(Some(30), |days| days.parse().ok())
+            .filter(|days| (1..=MAX_DAYS).contains(days));
+        let days: i32 =
+            days.ok_or_else(|| Refusal::Invalid(format!("give a number of days from 1 to {MAX_DAYS}")))?;
         let today = self.env.today();
-        Ok(Said::text(spending::report(&self.env.store.spending(today - (days - 1).days()..=today).await?)))
+        let days = today - (days - 1).days()..=today;
+        Ok(Said::text(spending::report(&self.env.store.spending(days.clone()).await?, days)))
     }
 
     pub(super) fn whoami(&self) -> Said {
         let sender = &self.invocation.sender;
-        Said::text(format!("You are `{}`, with the role {:?}, through {}.", sender.person, sender.role, sender.origin))
+        Said::text(format!(
+            "You are `{}`, with the role {:?}, through {}.",
+            sender.person, sender.role, sender.origin
+        ))
     }
 
     pub(super) async fn help(&self) -> Said {
-        let line = |it: &CommandInfo| format!("- `{}` {}", format!("/{} {}", it.name, it.arguments).trim_end(), text::line(&it.summary, 100));
-        Said::text(self.env.sessions.commands(&self.invocation.sender).await.iter().map(line).collect::<Vec<_>>().join("\n"))
+        let line = |it: &CommandInfo| {
+            format!(
+                "- `{}` {}",
+                format!("/{} {}", it.name, it.arguments).trim_end(),
+                text::line(&it.summary, 100)
+            )
+        };
+        Said::text(
+            self.env
+                .sessions
+                .commands(&self.invocation.sender)
+                .await
+                .iter()
+                .map(line)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 }

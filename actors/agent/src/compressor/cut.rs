@@ -40,12 +40,15 @@ impl Cut {
             tail_from = step[0].seq;
         }
 
-        let first = items.first().filter(|item| item.part == Part::Opening && item.message.tokens() <= room / 10);
+        let first =
+            items.first().filter(|item| item.part == Part::Opening && item.message.tokens() <= room / 10);
         let head_until = first.map_or(0, |item| item.seq);
-        let is_between = |item: &&Item| item.seq > head_until && item.seq < tail_from && item.part != Part::Summary;
+        let is_between =
+            |item: &&Item| item.seq > head_until && item.seq < tail_from && item.part != Part::Summary;
         let middle: Vec<Item> = items.iter().filter(is_between).cloned().collect();
 
-        let results = |items: &[Item]| items.iter().filter(|item| matches!(**item.message, Message::Tool(_))).count();
+        let results =
+            |items: &[Item]| items.iter().filter(|item| matches!(**item.message, Message::Tool(_))).count();
         let saved = |item: &Item| match **item.message {
             Message::Tool(_) => item.message.tokens().saturating_sub(STUB_TOKENS),
             _ => 0,
@@ -56,7 +59,8 @@ impl Cut {
         }
         // A newest step that overflows by itself has its results cut to a character for each token of room.
         let is_too_large = overflows > 0 && tokens(newest) > keep;
-        let prune = is_too_large.then(|| (Seq::MAX, (keep as usize / results(newest).max(1)).max(STUB_CHARS)));
+        let prune =
+            is_too_large.then(|| (Seq::MAX, (keep as usize / results(newest).max(1)).max(STUB_CHARS)));
         let is_only_the_request = middle.iter().all(|item| item.seq == latest);
         Self { head_until, middle: if is_only_the_request { Vec::new() } else { middle }, tail_from, prune }
     }

@@ -53,7 +53,13 @@ pub struct Handle {
 }
 
 impl Handle {
-    pub fn start(&mut self, context: &Context, session: &Address<session::Message>, ticket: Ticket, job: Job) {
+    pub fn start(
+        &mut self,
+        context: &Context,
+        session: &Address<session::Message>,
+        ticket: Ticket,
+        job: Job,
+    ) {
         let is_first = !std::mem::replace(&mut self.is_started, true);
         let child = is_first.then(|| Child::worker("compressor", &self.address, Compressor(session.clone())));
         let (siblings, address) = (context.siblings(), self.address.clone());
@@ -84,11 +90,20 @@ impl Actor for Compressor {
     type State = (Context, Option<TaskHandle>);
     type Arguments = Context;
 
-    async fn pre_start(&self, _: ActorRef<Message>, context: Context) -> Result<Self::State, ActorProcessingErr> {
+    async fn pre_start(
+        &self,
+        _: ActorRef<Message>,
+        context: Context,
+    ) -> Result<Self::State, ActorProcessingErr> {
         Ok((context, None))
     }
 
-    async fn handle(&self, _: ActorRef<Message>, message: Message, state: &mut Self::State) -> Result<(), ActorProcessingErr> {
+    async fn handle(
+        &self,
+        _: ActorRef<Message>,
+        message: Message,
+        state: &mut Self::State,
+    ) -> Result<(), ActorProcessingErr> {
         let (context, task) = state;
         task.take().iter().for_each(TaskHandle::abort);
         if let Message::Start(ticket, job) = message {

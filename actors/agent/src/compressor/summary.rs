@@ -25,7 +25,12 @@ const READ_CHARS: usize = 4_000;
 const DIGEST_CHARS: usize = 160;
 
 /// Updates the previous summary, so that summaries never stack. It cannot fail.
-pub async fn write(scene: &Scene, previous: Option<String>, middle: &[Item], events: &mut Vec<Event>) -> String {
+pub async fn write(
+    scene: &Scene,
+    previous: Option<String>,
+    middle: &[Item],
+    events: &mut Vec<Event>,
+) -> String {
     let mut summary = previous.map(|text| without_pointer(&text).to_owned()).unwrap_or_default();
     let size = middle.iter().map(|item| item.message.tokens()).sum::<u64>() / 5 + text::tokens(&summary);
     let limit = (scene.window / 20).clamp(MIN_TOKENS, MAX_TOKENS);
@@ -38,9 +43,13 @@ pub async fn write(scene: &Scene, previous: Option<String>, middle: &[Item], eve
         let (piece, count) = piece(rest, room.saturating_sub(text::tokens(&summary)));
         match update(scene, &summary, &piece, target, events).await {
             Ok(updated) => (summary, rest) = (fit(&updated, limit), &rest[count..]),
-            Err(ModelError::Overflow { .. }) if count > 1 => room = room.min(text::tokens(&piece) + text::tokens(&summary)) / 2,
+            Err(ModelError::Overflow { .. }) if count > 1 => {
+                room = room.min(text::tokens(&piece) + text::tokens(&summary)) / 2
+            }
             Err(error) => {
-                events.push(Event::Notice(format!("Earlier messages could not be summarised ({error}), so a plain digest stands for them.")));
+                events.push(Event::Notice(format!(
+                    "Earlier messages could not be summarised ({error}), so a plain digest stands for them."
+                )));
                 summary = digest(&summary, rest, limit);
                 break;
             }
@@ -77,9 +86,17 @@ fn piece(items: &[Item], room: u64) -> (String, usize) {
     (piece.join("\n"), piece.len())
 }
 
-async fn update(scene: &Scene, summary: &str, piece: &str, target: u64, events: &mut Vec<Event>) -> Result<String, ModelError> {
+async fn update(
+    scene: &Scene,
+    summary: &str,
+    piece: &str,
+    target: u64,
+    events: &mut Vec<Event>,
+) -> Result<String, ModelError> {
     let words = target * 3 / 5;
-    let question = format!("<summary>\n{summary}\n</summary>\n<messages>\n{piece}\n</messages>\nWrite at most {words} words.");
+    let question = format!(
+        "<summary>\n{summary}\n</summary>\n<messages>\n{piece}\n</messages>\nWrite at most {words} words."
+    );
     let request = Request::auxiliary(&scene.facts.session, INSTRUCTIONS, Message::User(question.into()));
     let completion = scene.kit.env.model.ask(Request { model: choice(scene), ..request }, &|_| {}).await?;
     events.push(Event::Spent { model: completion.model, usage: completion.usage });
@@ -91,8 +108,10 @@ async fn update(scene: &Scene, summary: &str, piece: &str, target: u64, events: 
 fn digest(summary: &str, items: &[Item], limit: u64) -> String {
     let summary = fit(summary, limit * 2 / 3);
     let mut room = limit.saturating_sub(text::tokens(&summary));
-    let lines = items.iter().rev().map(|item| text::line(&transcribe(&item.message, DIGEST_CHARS), DIGEST_CHARS));
-    let fits = |line: &String| room.checked_sub(text::tokens(line) + 1).inspect(|left| room = *left).is_some();
+    let lines =
+        items.iter().rev().map(|item| text::line(&transcribe(&item.message, DIGEST_CHARS), DIGEST_CHARS));
+    let fits =
+        |line: &String| room.checked_sub(text::tokens(line) + 1).inspect(|left| room = *left).is_some();
     let mut lines: Vec<_> = lines.take_while(fits).collect();
     lines.reverse();
     format!("{summary}\n\n## Later messages, cut short\n{}", lines.join("\n")).trim_start().into()

@@ -24,7 +24,10 @@ pub fn task(delegate: &Delegate, budget: Budget, parent: &State, scene: &Scene) 
     let (facts, policy) = (&scene.facts, scene.config.agent(&scene.facts.agent).delegation);
 
     let context = task.context.iter().map(|context| format!("\n\nContext:\n{context}"));
-    let schema = task.schema.iter().map(|schema| format!("\n\nAnswer with JSON alone, satisfying this schema:\n{schema}"));
+    let schema = task
+        .schema
+        .iter()
+        .map(|schema| format!("\n\nAnswer with JSON alone, satisfying this schema:\n{schema}"));
     let text: String = [task.goal.clone()].into_iter().chain(context).chain(schema).collect();
 
     let own_deadline = policy.deadline.and_then(|span| Timestamp::now().checked_add(span.get()).ok());
@@ -43,7 +46,9 @@ pub fn task(delegate: &Delegate, budget: Budget, parent: &State, scene: &Scene) 
         root: Some(facts.charter.root.as_ref().unwrap_or(&facts.session).clone()),
         depth: facts.charter.depth + 1,
         levels: Some(levels(facts, &scene.config).saturating_sub(1)),
-        ceiling: Some(facts.tools.iter().filter(|tool| !NOT_FOR_CHILDREN.contains(&tool.as_str())).cloned().collect()),
+        ceiling: Some(
+            facts.tools.iter().filter(|tool| !NOT_FOR_CHILDREN.contains(&tool.as_str())).cloned().collect(),
+        ),
         job: facts.charter.job.clone(),
         repository: task.repository.clone(),
     };
@@ -76,10 +81,16 @@ pub fn result(delegate: &Delegate, outcome: &Outcome) -> Envelope {
 pub fn results(call: &Call) -> Output {
     let texts = call.children.iter().map(|child| match &child.outcome {
         Some(outcome) => describe(&child.id, outcome),
-        None => format!("[Sub-agent {} works in the background. Its result will arrive as a message.]", child.id),
+        None => {
+            format!("[Sub-agent {} works in the background. Its result will arrive as a message.]", child.id)
+        }
     });
-    let all_failed = call.children.iter().all(|child| child.outcome.as_ref().is_some_and(|it| !it.status.has_answer()));
-    Output::new(if all_failed { Verdict::Failed } else { Verdict::Done }, texts.collect::<Vec<_>>().join("\n\n"))
+    let all_failed =
+        call.children.iter().all(|child| child.outcome.as_ref().is_some_and(|it| !it.status.has_answer()));
+    Output::new(
+        if all_failed { Verdict::Failed } else { Verdict::Done },
+        texts.collect::<Vec<_>>().join("\n\n"),
+    )
 }
 
 fn describe(child: &SessionId, outcome: &Outcome) -> String {

@@ -83,7 +83,9 @@ impl Args {
         };
         let orders: Vec<_> = match self.tasks.as_deref() {
             None | Some([]) => vec![shared.clone()],
-            Some(tasks) if tasks.len() > MAX_TASKS => return Err(format!("One call takes at most {MAX_TASKS} tasks.")),
+            Some(tasks) if tasks.len() > MAX_TASKS => {
+                return Err(format!("One call takes at most {MAX_TASKS} tasks."));
+            }
             Some(tasks) => tasks.iter().map(complete).collect(),
         };
         match orders.iter().all(|order| order.goal.as_ref().is_some_and(|goal| !goal.trim().is_empty())) {
@@ -129,11 +131,16 @@ pub fn levels(facts: &Facts, config: &Config) -> u32 {
 }
 
 /// The call's tasks, each with its child's name. If one is refused, none starts.
-pub async fn admit(scene: &Scene, args: &Value, busy: &[SessionId]) -> Result<Vec<(SessionId, Task)>, String> {
+pub async fn admit(
+    scene: &Scene,
+    args: &Value,
+    busy: &[SessionId],
+) -> Result<Vec<(SessionId, Task)>, String> {
     let args = Args::deserialize(args).map_err(|error| error.to_string())?;
     let facts = &scene.facts;
     // Only a conversation is still there to hear a result after its turn has ended.
-    let detached = args.background == Some(true) && facts.charter.kind == Kind::Chat && facts.terms.hops < MAX_HOPS;
+    let detached =
+        args.background == Some(true) && facts.charter.kind == Kind::Chat && facts.terms.hops < MAX_HOPS;
     let mut tasks: Vec<(SessionId, Task)> = Vec::new();
     for order in args.orders()? {
         let schema = order.schema.clone().map(Value::Object);
@@ -173,9 +180,15 @@ async fn own_child(scene: &Scene, name: &str) -> Result<SessionId, String> {
 async fn settings(scene: &Scene, order: &Order) -> Result<Settings, String> {
     let Scene { kit, config, settings: parent, .. } = scene;
     scene::check_agent(config, order.agent.as_deref())?;
-    order.tools.as_ref().map(|names| kit.resolve(names, config)).transpose().map_err(|refusal| refusal.to_string())?;
+    order
+        .tools
+        .as_ref()
+        .map(|names| kit.resolve(names, config))
+        .transpose()
+        .map_err(|refusal| refusal.to_string())?;
     if let Some(model) = &order.model
-        && let Err(ModelError::Unconfigured(why)) = kit.env.model.describe(&Choice::Named(model.clone())).await
+        && let Err(ModelError::Unconfigured(why)) =
+            kit.env.model.describe(&Choice::Named(model.clone())).await
     {
         return Err(why);
     }

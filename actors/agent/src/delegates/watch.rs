@@ -39,14 +39,23 @@ enum Order {
 
 impl Watchers {
     pub fn new(kit: &Arc<Kit>, parent: &Arc<Room>, context: &Context) -> Self {
-        Self { kit: kit.clone(), parent: parent.clone(), context: context.clone(), watched: HashSet::new(), orders: None }
+        Self {
+            kit: kit.clone(),
+            parent: parent.clone(),
+            context: context.clone(),
+            watched: HashSet::new(),
+            orders: None,
+        }
     }
 
     /// Leaves one delegate for each of these children, and no other.
     pub fn match_up(&mut self, running: &[Delegate]) {
         let running: HashSet<_> = running.iter().map(|delegate| &delegate.id).collect();
-        let mut orders: Vec<_> = self.watched.extract_if(|id| !running.contains(id)).map(Order::Forget).collect();
-        orders.extend(running.into_iter().filter(|id| self.watched.insert((*id).clone())).cloned().map(Order::Watch));
+        let mut orders: Vec<_> =
+            self.watched.extract_if(|id| !running.contains(id)).map(Order::Forget).collect();
+        orders.extend(
+            running.into_iter().filter(|id| self.watched.insert((*id).clone())).cloned().map(Order::Watch),
+        );
         for order in orders {
             let sender = self.orders.get_or_insert_with(|| manage(&self.kit, &self.parent, &self.context));
             // The task ends only with the session.
@@ -58,20 +67,24 @@ impl Watchers {
 fn manage(kit: &Arc<Kit>, parent: &Arc<Room>, context: &Context) -> mpsc::UnboundedSender<Order> {
     let (sender, mut orders) = mpsc::unbounded_channel();
     let (kit, parent, siblings) = (kit.clone(), parent.clone(), context.siblings());
-    context.spawn(async move {
-        let pool = Pool::new();
-        siblings.start(Supervisor::one_for_one("delegates").isolated().pool(&pool)).await?;
-        while let Some(order) = orders.recv().await {
-            match order {
-                Order::Watch(id) => {
-                    let watcher = Watcher { kit: kit.clone(), parent: parent.clone(), child: kit.hub.room(&id) };
-                    pool.start(Child::worker(format!("delegate/{id}"), &Address::new(), watcher)).await?;
+    context.spawn(
+        async move {
+            let pool = Pool::new();
+            siblings.start(Supervisor::one_for_one("delegates").isolated().pool(&pool)).await?;
+            while let Some(order) = orders.recv().await {
+                match order {
+                    Order::Watch(id) => {
+                        let watcher =
+                            Watcher { kit: kit.clone(), parent: parent.clone(), child: kit.hub.room(&id) };
+                        pool.start(Child::worker(format!("delegate/{id}"), &Address::new(), watcher)).await?;
+                    }
+                    Order::Forget(id) => pool.stop(format!("delegate/{id}")).await,
                 }
-                Order::Forget(id) => pool.stop(format!("delegate/{id}")).await,
             }
+            Ok::<_, perennial_supervisor::StartError>(())
         }
-        Ok::<_, perennial_supervisor::StartError>(())
-    }.map(|ended| ended.unwrap_or_else(|error| tracing::debug!("the session is stopping: {error}"))));
+        .map(|ended| ended.unwrap_or_else(|error| tracing::debug!("the session is stopping: {error}"))),
+    );
     sender
 }
 
@@ -113,7 +126,9 @@ impl Watcher {
         let news = News::Ended(Outcome::new(Status::Failed, why));
         let report = Report { from: Some(self.child.id.clone()), tag: String::new(), news };
         let envelope = Envelope::new(Sender::owner("agent"), report.into());
-        if let Err(error) = self.kit.env.store.commit(vec![Op::Put { stream: self.parent.id.stream(), envelope }]).await {
+        if let Err(error) =
+            self.kit.env.store.commit(vec![Op::Put { stream: self.parent.id.stream(), envelope }]).await
+        {
             tracing::warn!(child = %self.child.id, "cannot report a child that does not start: {error}");
         }
     }

@@ -25,7 +25,9 @@ fn branch(child: &SessionId) -> String {
 
 /// The top of the repository that holds `directory`.
 pub async fn repository(directory: &Path) -> Result<PathBuf, String> {
-    let unfit = |_| format!("A worktree needs a git repository with a commit, and {} is not in one.", directory.display());
+    let unfit = |_| {
+        format!("A worktree needs a git repository with a commit, and {} is not in one.", directory.display())
+    };
     git(directory, &["rev-parse", "--verify", "HEAD"]).await.map_err(unfit)?;
     git(directory, &["rev-parse", "--show-toplevel"]).await.map(PathBuf::from)
 }
@@ -34,7 +36,8 @@ pub async fn check_out(repository: &Path, folder: &Path, child: &SessionId) -> R
     let (branch, path) = (branch(child), folder.to_string_lossy());
     // git keeps a worktree locked until it is complete.
     let is_whole = git(folder, &["rev-parse", "--absolute-git-dir"]).await;
-    if folder.join(".git").is_file() && is_whole.is_ok_and(|admin| !Path::new(&admin).join("locked").exists()) {
+    if folder.join(".git").is_file() && is_whole.is_ok_and(|admin| !Path::new(&admin).join("locked").exists())
+    {
         return Ok(());
     }
     remove(repository, folder).await?;
@@ -47,9 +50,13 @@ pub async fn check_out(repository: &Path, folder: &Path, child: &SessionId) -> R
 /// Commits what the child left, removes the worktree, and tells the parent what there is.
 pub async fn put_away(repository: &Path, folder: &Path, child: &SessionId) -> Result<String, String> {
     let kept = |why| format!("Its work is still in {}: {why}", folder.display());
-    if folder.join(".git").is_file() && !git(folder, &["status", "--porcelain"]).await.map_err(kept)?.is_empty() {
+    if folder.join(".git").is_file()
+        && !git(folder, &["status", "--porcelain"]).await.map_err(kept)?.is_empty()
+    {
         git(folder, &["add", "--all"]).await.map_err(kept)?;
-        author(folder, &["commit", "--no-verify", "--message", "Keep a sub-agent's uncommitted work"]).await.map_err(kept)?;
+        author(folder, &["commit", "--no-verify", "--message", "Keep a sub-agent's uncommitted work"])
+            .await
+            .map_err(kept)?;
     }
     let branch = branch(child);
     if folder.join(".git").is_file() {
@@ -96,7 +103,8 @@ async fn exists(repository: &Path, branch: &str) -> bool {
 }
 
 async fn remove(repository: &Path, folder: &Path) -> Result<(), String> {
-    let removed = git(repository, &["worktree", "remove", "--force", "--force", &folder.to_string_lossy()]).await;
+    let removed =
+        git(repository, &["worktree", "remove", "--force", "--force", &folder.to_string_lossy()]).await;
     if removed.is_err() && folder.exists() {
         tokio::fs::remove_dir_all(folder).await.map_err(|error| error.to_string())?;
     }

@@ -135,7 +135,8 @@ impl Calls {
     }
 
     pub(super) fn start(&mut self, id: &CallId, seq: Seq, intent: &Value) -> Result<&Call, OutOfOrder> {
-        let is_cleared = |stage: &Stage| matches!(stage, Stage::Planned | Stage::Answered(Answer::Approve(_)));
+        let is_cleared =
+            |stage: &Stage| matches!(stage, Stage::Planned | Stage::Answered(Answer::Approve(_)));
         let call = self.shift(id, is_cleared, Stage::Started(seq))?;
         call.intent = intent.clone();
         Ok(call)
@@ -150,7 +151,12 @@ impl Calls {
         self.calls.iter_mut().for_each(|call| call.is_lost = call.is_started());
     }
 
-    pub(super) fn delegate(&mut self, id: &CallId, child: &SessionId, detached: bool) -> Result<(), OutOfOrder> {
+    pub(super) fn delegate(
+        &mut self,
+        id: &CallId,
+        child: &SessionId,
+        detached: bool,
+    ) -> Result<(), OutOfOrder> {
         let call = self.find(id, |stage| matches!(stage, Stage::Started(_)))?;
         call.children.push(Child { id: child.clone(), detached, outcome: None });
         Ok(())
@@ -163,7 +169,12 @@ impl Calls {
         Ok(())
     }
 
-    fn shift(&mut self, id: &CallId, from: impl Fn(&Stage) -> bool, to: Stage) -> Result<&mut Call, OutOfOrder> {
+    fn shift(
+        &mut self,
+        id: &CallId,
+        from: impl Fn(&Stage) -> bool,
+        to: Stage,
+    ) -> Result<&mut Call, OutOfOrder> {
         let call = self.find(id, from)?;
         call.stage = to;
         Ok(call)

@@ -68,7 +68,8 @@ impl State {
             }
         } else if self.is_on_hold() {
             let request = text::line(self.history.opening().map_or("", |item| item.message.text()), 200);
-            let question = Question { expires: None, ..ask(&origin.key, About::Resume { request }, origin, policy) };
+            let question =
+                Question { expires: None, ..ask(&origin.key, About::Resume { request }, origin, policy) };
             let is_asked = self.question(&question.id).is_some();
             return (!is_asked).then(|| Event::Asked { call: None, question: Box::new(question) });
         }
@@ -76,8 +77,12 @@ impl State {
             Phase::Calling(calls) if turn.stopping.is_some() => {
                 calls.unsettled().find_map(|call| abandon(call, is_hopeless(turn, &origin.terms)))
             }
-            Phase::Calling(calls) => calls.ready().into_iter().find_map(|call| self.gate(call, origin, policy)),
-            _ => self.ending().filter(|_| !self.must_conclude()).map(|outcome| Event::Ended(Box::new(outcome))),
+            Phase::Calling(calls) => {
+                calls.ready().into_iter().find_map(|call| self.gate(call, origin, policy))
+            }
+            _ => {
+                self.ending().filter(|_| !self.must_conclude()).map(|outcome| Event::Ended(Box::new(outcome)))
+            }
         }
     }
 
@@ -127,7 +132,9 @@ impl State {
     /// Whether the compressor should be at work, given the share of the window at which it starts.
     pub fn wants_compaction(&self, threshold: f64) -> bool {
         let goes_on = |turn: &Turn| {
-            turn.is_prepared && turn.stopping.is_none() && matches!(turn.phase, Phase::Asking | Phase::Calling(_))
+            turn.is_prepared
+                && turn.stopping.is_none()
+                && matches!(turn.phase, Phase::Asking | Phase::Calling(_))
         };
         self.turn.as_ref().is_some_and(goes_on) && self.history.fills(threshold.min(FULL))
     }
@@ -155,14 +162,16 @@ impl State {
     /// A conversation that was cut off long ago does not go on unasked.
     fn is_on_hold(&self) -> bool {
         self.current().is_some_and(|(turn, origin)| {
-            let is_interactive = self.charter.kind == Kind::Chat && origin.terms.attendance == Attendance::Present;
+            let is_interactive =
+                self.charter.kind == Kind::Chat && origin.terms.attendance == Attendance::Present;
             turn.is_stale && turn.stopping.is_none() && is_interactive
         })
     }
 
     fn must_conclude(&self) -> bool {
         self.current().is_some_and(|(turn, origin)| {
-            let has_schema = origin.terms.schema.is_some() && turn.stopping.is_none() && turn.steps <= turn.limit;
+            let has_schema =
+                origin.terms.schema.is_some() && turn.stopping.is_none() && turn.steps <= turn.limit;
             (has_schema || self.charter.repository.is_some()) && !is_hopeless(turn, &origin.terms)
         })
     }
@@ -171,15 +180,24 @@ impl State {
 fn reason_to_stop(turn: &Turn, terms: &Terms) -> Option<(Status, String)> {
     let is_between_steps = matches!(turn.phase, Phase::Asking);
     let (status, why) = if turn.setbacks.panics >= panic_limit(terms) || turn.setbacks.deaths >= MAX_DEATHS {
-        (Status::SetAside, "This request was set aside: Perennial crashed each time that it took it up. `perennial logs` says why.")
+        (
+            Status::SetAside,
+            "This request was set aside: Perennial crashed each time that it took it up. `perennial logs` says why.",
+        )
     } else if turn.setbacks.overflows >= MAX_OVERFLOWS {
-        (Status::Failed, "The request does not fit the model's context, even compressed. Send less, or use /new or a larger model.")
+        (
+            Status::Failed,
+            "The request does not fit the model's context, even compressed. Send less, or use /new or a larger model.",
+        )
     } else if turn.rejections >= MAX_REJECTIONS {
         (Status::Failed, "The answer did not satisfy its JSON Schema in three tries.")
     } else if is_between_steps && turn.refusals >= MAX_REFUSALS {
         (Status::Stuck, "I stopped, because three calls were not approved. How would you like to go on?")
     } else if is_between_steps && turn.loops.is_stuck() {
-        (Status::Stuck, "I stopped, because the model was stuck in a loop, repeating a call with the same result.")
+        (
+            Status::Stuck,
+            "I stopped, because the model was stuck in a loop, repeating a call with the same result.",
+        )
     } else {
         return None;
     };

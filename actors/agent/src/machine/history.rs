@@ -55,7 +55,9 @@ impl History {
     /// Without a last reply whose calls are still open.
     pub fn settled(&self) -> &[Item] {
         match self.items.split_last() {
-            Some((last, rest)) if matches!(&**last.message, Message::Assistant(it) if !it.calls.is_empty()) => rest,
+            Some((last, rest)) if matches!(&**last.message, Message::Assistant(it) if !it.calls.is_empty()) => {
+                rest
+            }
             _ => &self.items,
         }
     }
@@ -68,7 +70,8 @@ impl History {
     /// The provider's last count, and an estimate of only what came after it.
     pub fn tokens(&self) -> u64 {
         let estimate = self.preamble + self.messages;
-        self.measured.map_or(estimate, |(counted, then)| counted.saturating_add(estimate.saturating_sub(then)))
+        self.measured
+            .map_or(estimate, |(counted, then)| counted.saturating_add(estimate.saturating_sub(then)))
     }
 
     pub fn preamble(&self) -> u64 {
@@ -150,7 +153,8 @@ impl History {
     pub(super) fn compact(&mut self, compaction: &Compaction, slots: &Slots) {
         if let Some(summary) = &compaction.summary {
             let latest = self.opening().map_or(Seq::MAX, |item| item.seq);
-            let is_request = |item: &Item| item.seq >= latest && matches!(item.part, Part::Opening | Part::Steering);
+            let is_request =
+                |item: &Item| item.seq >= latest && matches!(item.part, Part::Opening | Part::Steering);
             let head_until = compaction.head_until.min(latest - 1);
             self.items.retain(|item| {
                 let is_kept = item.seq <= head_until || item.seq >= compaction.tail_from || is_request(item);
@@ -190,8 +194,12 @@ impl History {
 }
 
 fn render(summary: &str, slots: &Slots) -> String {
-    let mut text = format!("[A summary of earlier messages. What it calls done is done; the latest request follows it.]\n{summary}");
-    if let Some(todo) = slots.get("todo").and_then(|todo| todo["text"].as_str()).filter(|todo| !todo.is_empty()) {
+    let mut text = format!(
+        "[A summary of earlier messages. What it calls done is done; the latest request follows it.]\n{summary}"
+    );
+    if let Some(todo) =
+        slots.get("todo").and_then(|todo| todo["text"].as_str()).filter(|todo| !todo.is_empty())
+    {
         text.extend(["\n\n## Todo list\n", todo]);
     }
     text

@@ -28,7 +28,8 @@ impl Loops {
         let mut hasher = DefaultHasher::new();
         for (call, output) in results {
             // Two objects hash alike whatever their spacing and the order of their keys.
-            let arguments = serde_json::from_str(&call.arguments).unwrap_or_else(|_| Value::from(&*call.arguments));
+            let arguments =
+                serde_json::from_str(&call.arguments).unwrap_or_else(|_| Value::from(&*call.arguments));
             (&call.name, arguments, &output.content.text).hash(&mut hasher);
             output.content.images.iter().for_each(|image| image.data.hash(&mut hasher));
         }

@@ -17,7 +17,7 @@ mod turn;
 use std::sync::Arc;
 
 pub use calls::Call;
-pub use decide::{Due, Policy, Work};
+pub use decide::{Policy, Work};
 pub use history::{History, Item, Part};
 use perennial_protocol::{
     CallId,
@@ -31,6 +31,7 @@ use perennial_protocol::{
     tool::Slots,
     usage::Usage,
 };
+pub use permits::REPEAT_RULE;
 pub use pool::Delegate;
 use serde::{Deserialize, Serialize};
 pub use turn::{Phase, Turn};
@@ -96,7 +97,8 @@ impl Fold for State {
                 self.turns += 1;
                 self.turn = Some(Turn::new(*steps, entry.at));
                 let (reply_to, terms) = (prompt.reply_to.clone(), prompt.terms.clone());
-                self.origin = Some(Arc::new(Origin { key: key.clone(), sender: sender.clone(), reply_to, terms }));
+                self.origin =
+                    Some(Arc::new(Origin { key: key.clone(), sender: sender.clone(), reply_to, terms }));
             }
             Event::Asked { call, question } => {
                 self.questions.push(Open { call: call.clone(), question: (**question).clone() });

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Call, Policy, calls::Stage};
 
-const REPEAT_RULE: &str = "repeat-unknown";
+pub const REPEAT_RULE: &str = "repeat-unknown";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Permits {
@@ -34,9 +34,9 @@ impl Permits {
     pub(super) fn rule(&self, call: &Call, terms: &Terms, policy: &Policy) -> Option<Ruling> {
         let unattended = terms.attendance == Attendance::Absent;
         Some(match (&call.stage, &call.plan.question) {
-            (Stage::Planned, Some(_)) if unattended => {
-                Ruling::Settle(Output::error("No one is there to answer. Decide for yourself, and say what you assumed."))
-            }
+            (Stage::Planned, Some(_)) if unattended => Ruling::Settle(Output::error(
+                "No one is there to answer. Decide for yourself, and say what you assumed.",
+            )),
             (Stage::Planned, Some(about)) => Ruling::Ask(about.clone()),
             (Stage::Answered(Answer::Text(answer)), Some(_)) => Ruling::Settle(Output::text(answer)),
             (Stage::Answered(_), Some(_)) => Ruling::Settle(Output::error("The user did not answer.")),
@@ -52,11 +52,16 @@ impl Permits {
                 }),
             },
             (Stage::Answered(Answer::Approve(_)), None) => Ruling::Start,
-            (Stage::Answered(Answer::Expired), None) => {
-                refused("Not run: the request for approval expired. If the user still wants it, call it again.".into())
+            (Stage::Answered(Answer::Expired), None) => refused(
+                "Not run: the request for approval expired. If the user still wants it, call it again."
+                    .into(),
+            ),
+            (Stage::Answered(Answer::Text(words)), None) => {
+                refused(format!("Not run. The user says: {words}"))
             }
-            (Stage::Answered(Answer::Text(words)), None) => refused(format!("Not run. The user says: {words}")),
-            (Stage::Answered(Answer::Deny), None) => refused("Not run: the user denied it. Do not try another way.".into()),
+            (Stage::Answered(Answer::Deny), None) => {
+                refused("Not run: the user denied it. Do not try another way.".into())
+            }
             (Stage::New | Stage::Asking | Stage::Started(_) | Stage::Settled(_), _) => return None,
         })
     }
@@ -73,7 +78,9 @@ impl Permits {
     }
 
     pub(super) fn answered(&mut self, about: &About, answer: &Answer) {
-        if let (About::Approval { risks, .. }, Answer::Approve(Scope::Session | Scope::Always)) = (about, answer) {
+        if let (About::Approval { risks, .. }, Answer::Approve(Scope::Session | Scope::Always)) =
+            (about, answer)
+        {
             self.granted.extend(risks.iter().map(|risk| risk.rule.clone()));
         }
     }

@@ -72,7 +72,12 @@ impl Pool {
         self.spent = Usage::default();
     }
 
-    pub(super) fn queue(&mut self, id: &SessionId, task: &Task, origin: Arc<Origin>) -> Result<(), OutOfOrder> {
+    pub(super) fn queue(
+        &mut self,
+        id: &SessionId,
+        task: &Task,
+        origin: Arc<Origin>,
+    ) -> Result<(), OutOfOrder> {
         if self.get(id).is_some() {
             return Err(out_of_order(format!("{id} has a task already")));
         }
@@ -118,7 +123,9 @@ impl State {
         let budget = scale(self.lendable(policy).less(pool.reserved()), 1.0 / takers as f64);
         match (budget.is_spent(), pool.running.is_empty()) {
             (false, _) => Some(Event::Launched { child: next.id.clone(), budget }),
-            (true, true) => report(next, Status::OutOfBudget, "Not begun: the budget for sub-agents is used up."),
+            (true, true) => {
+                report(next, Status::OutOfBudget, "Not begun: the budget for sub-agents is used up.")
+            }
             // Those that run may leave something.
             (true, false) => None,
         }
@@ -138,7 +145,9 @@ impl State {
                 && call.children.iter().filter_map(|child| child.outcome.as_ref()).any(has_failed)
         });
         let mut siblings = doomed.flat_map(|call| &call.children).filter(|child| child.outcome.is_none());
-        siblings.find(|child| self.pool.get(&child.id).is_some_and(|it| !it.is_recalled)).map(|child| &child.id)
+        siblings
+            .find(|child| self.pool.get(&child.id).is_some_and(|it| !it.is_recalled))
+            .map(|child| &child.id)
     }
 
     fn lendable(&self, policy: &Delegation) -> Budget {
@@ -149,7 +158,10 @@ impl State {
 }
 
 fn scale(budget: Budget, by: f64) -> Budget {
-    Budget { tokens: budget.tokens.map(|tokens| (tokens as f64 * by) as u64), cost: budget.cost.map(|cost| cost * by) }
+    Budget {
+        tokens: budget.tokens.map(|tokens| (tokens as f64 * by) as u64),
+        cost: budget.cost.map(|cost| cost * by),
+    }
 }
 
 fn unknown(id: &SessionId) -> OutOfOrder {

@@ -26,8 +26,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Part, State, calls::Calls, loops::Loops, out_of_order};
 
-const SUM_UP: &str = "You have used all your steps, and tools are off. Say what you did, what you found and what is left.";
-const LOOP_WARNING: &str = "\n\n[You have done this several times with the same result. Do something else, or answer.]";
+const SUM_UP: &str =
+    "You have used all your steps, and tools are off. Say what you did, what you found and what is left.";
+const LOOP_WARNING: &str =
+    "\n\n[You have done this several times with the same result. Do something else, or answer.]";
 
 /// Interrupted work that is older than this asks before it goes on.
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);
@@ -108,7 +110,9 @@ impl Turn {
 
     /// Whether a message can join the turn now, between two steps.
     pub fn can_be_steered(&self) -> bool {
-        matches!(self.phase, Phase::Asking | Phase::Answered(_)) && self.stopping.is_none() && !self.is_summing_up()
+        matches!(self.phase, Phase::Asking | Phase::Answered(_))
+            && self.stopping.is_none()
+            && !self.is_summing_up()
     }
 
     pub(super) fn heard_back(&mut self, at: Timestamp, about: &About, answer: &Answer) {

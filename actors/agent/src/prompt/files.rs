@@ -18,7 +18,8 @@ pub fn persona(agent: &Path, is_brief: bool) -> Layer {
 
 /// Those at the top of the workspace's git repository, and then its own.
 pub fn project(workspace: &Path, agent: &Path, is_brief: bool) -> Layer {
-    let top = workspace.ancestors().find(|folder| folder.join(".git").exists()).filter(|top| *top != workspace);
+    let top =
+        workspace.ancestors().find(|folder| folder.join(".git").exists()).filter(|top| *top != workspace);
     let folders = top.into_iter().chain([workspace]).filter(|folder| *folder != agent);
     layer(folders.flat_map(|folder| find(folder, &PROJECT)).collect(), is_brief)
 }
@@ -26,7 +27,9 @@ pub fn project(workspace: &Path, agent: &Path, is_brief: bool) -> Layer {
 /// The files with these names, in any letter case, in this order.
 fn find(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
     let mut found: Vec<_> = (folder.read_dir().into_iter().flatten().flatten())
-        .filter_map(|entry| Some((names.iter().position(|name| entry.file_name().eq_ignore_ascii_case(name))?, entry.path())))
+        .filter_map(|entry| {
+            Some((names.iter().position(|name| entry.file_name().eq_ignore_ascii_case(name))?, entry.path()))
+        })
         .filter(|(_, path)| path.is_file())
         .collect();
     found.sort();
@@ -48,7 +51,10 @@ fn layer(files: Vec<PathBuf>, is_brief: bool) -> Layer {
         };
         let shown = text::abridge(&content, limit);
         if shown != content {
-            layer.notices.push(format!("{} is over {limit} characters, so the prompt has its start and end.", file.display()));
+            layer.notices.push(format!(
+                "{} is over {limit} characters, so the prompt has its start and end.",
+                file.display()
+            ));
         }
         layer.text += &format!("# {}\n{shown}\n\n", file.file_name().unwrap_or_default().display());
         seen.push(content);
@@ -58,5 +64,6 @@ fn layer(files: Vec<PathBuf>, is_brief: bool) -> Layer {
 
 fn read(file: &Path) -> Result<String, String> {
     let content = read_text(file).map_err(|error| error.to_string())?.unwrap_or_default();
-    scan::injection(&content).map_or_else(|| Ok(content.trim().to_owned()), |finding| Err(finding.to_string()))
+    scan::injection(&content)
+        .map_or_else(|| Ok(content.trim().to_owned()), |finding| Err(finding.to_string()))
 }

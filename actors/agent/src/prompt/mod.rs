@@ -22,7 +22,10 @@ const WITH_TOOLS: &str = "Do the work with your tools, check it, and say truthfu
 const FAMILIES: [(&[&str], &str); 3] = [
     (&["gpt", "codex", "grok"], "Act instead of announcing or offering. Keep going until the task is done."),
     (&["gemini", "gemma"], "Read a file before you edit it. Pass flags that keep commands from prompting."),
-    (&["qwen", "llama", "mistral", "deepseek", "glm", "hermes"], "Make real tool calls. Never write one as text, or invent its result."),
+    (
+        &["qwen", "llama", "mistral", "deepseek", "glm", "hermes"],
+        "Make real tool calls. Never write one as text, or invent its result.",
+    ),
 ];
 
 /// Opens what is added to a request.
@@ -42,15 +45,30 @@ impl Brief<'_> {
     pub fn basis(&self) -> String {
         let Facts { agent, sender, workspace, tools, .. } = self.facts;
         let audience = sender.group.as_ref().unwrap_or(&sender.person);
-        let instructions = self.instructions.map(|text| BuildHasherDefault::<DefaultHasher>::default().hash_one(text));
-        serde_json::json!([self.model, self.is_brief, agent, audience, sender.role, workspace.to_string_lossy(), tools, instructions]).to_string()
+        let instructions =
+            self.instructions.map(|text| BuildHasherDefault::<DefaultHasher>::default().hash_one(text));
+        serde_json::json!([
+            self.model,
+            self.is_brief,
+            agent,
+            audience,
+            sender.role,
+            workspace.to_string_lossy(),
+            tools,
+            instructions
+        ])
+        .to_string()
     }
 }
 
 pub async fn render(kit: &Kit, config: &Config, brief: &Brief<'_>) -> Layer {
     let facts = brief.facts;
     let persona = files::persona(&config.home.agent(&facts.agent), brief.is_brief);
-    let mut layers = vec![own_words(brief), persona, files::project(&facts.workspace, &config.home.agent(&facts.agent), brief.is_brief)];
+    let mut layers = vec![
+        own_words(brief),
+        persona,
+        files::project(&facts.workspace, &config.home.agent(&facts.agent), brief.is_brief),
+    ];
     if !brief.is_brief {
         for extension in &kit.extensions {
             layers.push(extension.layer(facts).await);
@@ -77,8 +95,12 @@ fn own_words(brief: &Brief) -> Layer {
 
 fn platform(facts: &Facts) -> Option<&'static str> {
     Some(match (facts.charter.kind, facts.sender.origin.as_str()) {
-        (Kind::Delegate, _) => "You are a sub-agent. Only your last message reaches the agent that sent you, so make it complete.",
-        (Kind::Job | Kind::Cron | Kind::Heartbeat | Kind::Webhook, _) => "You run unattended: no one can answer a question.",
+        (Kind::Delegate, _) => {
+            "You are a sub-agent. Only your last message reaches the agent that sent you, so make it complete."
+        }
+        (Kind::Job | Kind::Cron | Kind::Heartbeat | Kind::Webhook, _) => {
+            "You run unattended: no one can answer a question."
+        }
         (Kind::Chat, "cli") => "Your replies appear in a terminal, as Markdown.",
         (Kind::Chat, "api") => return None,
         (Kind::Chat, _) if facts.sender.group.is_some() => "You are in a group chat. Keep replies short.",

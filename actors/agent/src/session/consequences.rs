@@ -90,12 +90,14 @@ pub fn of(event: &Event, state: &State, session: &SessionId, scene: impl Fn() ->
                     listeners.push(other);
                 }
             }
-            operations.extend(listeners.into_iter().filter_map(|to| tell(to, News::Ended((**outcome).clone()))));
+            operations
+                .extend(listeners.into_iter().filter_map(|to| tell(to, News::Ended((**outcome).clone()))));
             let has_deadline = origin.filter(|origin| origin.terms.deadline.is_some());
             operations.extend(has_deadline.map(|origin| Alarm::Deadline(&origin.key).cancel(session)));
         }
         Event::Launched { child, budget } => {
-            let task = state.pool.get(child).map(|delegate| letters::task(delegate, *budget, state, &scene()));
+            let task =
+                state.pool.get(child).map(|delegate| letters::task(delegate, *budget, state, &scene()));
             operations.extend(task.map(|envelope| Op::Put { stream: child.stream(), envelope }));
         }
         Event::Recalled { child } if state.pool.is_running(child) => {
@@ -103,7 +105,8 @@ pub fn of(event: &Event, state: &State, session: &SessionId, scene: impl Fn() ->
             operations.push(Op::Put { stream: child.stream(), envelope });
         }
         Event::Reported { child, outcome } => {
-            let awaited = state.pool.get(child).filter(|delegate| delegate.task.detached && !delegate.is_recalled);
+            let awaited =
+                state.pool.get(child).filter(|delegate| delegate.task.detached && !delegate.is_recalled);
             let result = awaited.map(|delegate| letters::result(delegate, outcome));
             operations.extend(result.map(|envelope| Op::Put { stream: session.stream(), envelope }));
         }

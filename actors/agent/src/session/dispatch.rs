@@ -49,7 +49,9 @@ impl Session {
         }
 
         let is_requested = self.compaction_request().is_some();
-        if self.compressing.is_idle() && (is_requested || self.state().wants_compaction(config.compression.threshold)) {
+        if self.compressing.is_idle()
+            && (is_requested || self.state().wants_compaction(config.compression.threshold))
+        {
             let (ticket, scene) = (self.ticket(), self.scene());
             let job = compressor::Job::new(scene, self.state(), self.writer.head(), is_requested);
             self.compressing.under_way = Some(ticket);
@@ -104,7 +106,9 @@ impl Session {
 
     /// A tool keeps what it needs to re-attach until its result is on disk.
     fn note_leftovers(&mut self, event: &Event) {
-        if let (Event::Returned { call, .. }, Some(Phase::Calling(calls))) = (event, self.state().turn.as_ref().map(|turn| &turn.phase)) {
+        if let (Event::Returned { call, .. }, Some(Phase::Calling(calls))) =
+            (event, self.state().turn.as_ref().map(|turn| &turn.phase))
+        {
             let call: Option<Call> = calls.get(call).filter(|call| call.is_started()).cloned();
             self.leftovers.extend(call.map(|call| (self.writer.head() + 1, call)));
         }

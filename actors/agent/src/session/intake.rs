@@ -37,14 +37,18 @@ impl Session {
             matches!(input.body, Body::Prompt(_) | Body::Note(_) | Body::Seed(_) | Body::Undo | Body::Compact)
         };
         let urgent = self.waiting.iter().position(|input| !waits(input));
-        let next = self.waiting.first().filter(|input| self.state().turn.is_none() && input.body != Body::Compact);
+        let next =
+            self.waiting.first().filter(|input| self.state().turn.is_none() && input.body != Body::Compact);
         let Some(place) = urgent.or(next.map(|_| 0)) else { return self.enter_turn(config) };
 
         let Envelope { key, sender, body } = self.waiting.remove(place);
         self.writer.take(&key);
         let result = match body {
             // A sub-agent works only within its pool, so steering that comes after its end is dropped.
-            Body::Prompt(prompt) if self.state().charter.kind == Kind::Delegate && prompt.when_busy == Some(WhenBusy::Steer) => {
+            Body::Prompt(prompt)
+                if self.state().charter.kind == Kind::Delegate
+                    && prompt.when_busy == Some(WhenBusy::Steer) =>
+            {
                 Err("The sub-agent had finished.".into())
             }
             Body::Prompt(prompt) => {
@@ -56,23 +60,32 @@ impl Session {
             Body::Timer(name) => return self.hear_timer(&name),
             Body::Note(text) => self.did(Event::Noted { sender, text }),
             Body::Seed(seed) => self.seed(&sender, *seed),
-            Body::Configure(settings) if self.state().opener.is_none() => self.seed(&sender, Seed { settings, ..Seed::default() }),
+            Body::Configure(settings) if self.state().opener.is_none() => {
+                self.seed(&sender, Seed { settings, ..Seed::default() })
+            }
             Body::Configure(settings) => self.did(Event::Configured(settings)),
             Body::Stop => self.stop(&sender, place),
             Body::Answer { question, answer } => self.answer(&sender, &question, answer, config),
             Body::Undo => self.undo(),
             Body::Compact | Body::Other(_) => Err("A session does not take this kind of input.".into()),
         };
-        let outcome = result.map_or_else(|why| Outcome::new(Status::Failed, why), |text| Outcome::new(Status::Answered, text));
+        let outcome = result.map_or_else(
+            |why| Outcome::new(Status::Failed, why),
+            |text| Outcome::new(Status::Answered, text),
+        );
         self.record(Event::Handled { key, outcome: Box::new(outcome) });
         true
     }
 
     /// A turn that sleeps, or asks whether to resume, goes on now.
     pub(super) fn go_on(&mut self) {
-        let resume = self.state().questions.iter().find(|open| matches!(open.question.about, About::Resume { .. }));
+        let resume =
+            self.state().questions.iter().find(|open| matches!(open.question.about, About::Resume { .. }));
         if let Some(open) = resume {
-            self.record(Event::Answered { question: open.question.id.clone(), answer: Answer::Approve(Scope::Once) });
+            self.record(Event::Answered {
+                question: open.question.id.clone(),
+                answer: Answer::Approve(Scope::Once),
+            });
         }
         self.wake_up();
     }
@@ -82,13 +95,20 @@ impl Session {
             Body::Prompt(prompt) => Some((place, self.entrance(&input.sender, prompt, config)?)),
             _ => None,
         };
-        let Some((place, entrance)) = self.waiting.iter().enumerate().find_map(entrance) else { return false };
+        let Some((place, entrance)) = self.waiting.iter().enumerate().find_map(entrance) else {
+            return false;
+        };
         if let Entrance::Interrupts = entrance {
-            self.record(Event::Stopping { status: Status::Interrupted, why: "Interrupted by a newer message.".into() });
+            self.record(Event::Stopping {
+                status: Status::Interrupted,
+                why: "Interrupted by a newer message.".into(),
+            });
         } else if let Envelope { key, sender, body: Body::Prompt(prompt) } = self.waiting.remove(place) {
             self.writer.take(&key);
             self.record(match entrance {
-                Entrance::Answers(question) => Event::Answered { question, answer: Answer::Text(prompt.content.text) },
+                Entrance::Answers(question) => {
+                    Event::Answered { question, answer: Answer::Text(prompt.content.text) }
+                }
                 _ => Event::Steered { key, sender, prompt },
             });
         }
@@ -97,16 +117,21 @@ impl Session {
 
     fn entrance(&self, sender: &Sender, prompt: &Prompt, config: &Config) -> Option<Entrance> {
         let (turn, origin) = self.state().current().filter(|(turn, _)| turn.stopping.is_none())?;
-        let is_automatic = AUTOMATIC.contains(&origin.sender.origin.as_str()) && sender.origin != origin.sender.origin;
+        let is_automatic =
+            AUTOMATIC.contains(&origin.sender.origin.as_str()) && sender.origin != origin.sender.origin;
         if sender.person != origin.sender.person || is_automatic {
             return None;
         }
-        let clarify = self.state().questions.iter().find(|open| matches!(open.question.about, About::Clarify { .. }));
+        let clarify =
+            self.state().questions.iter().find(|open| matches!(open.question.about, About::Clarify { .. }));
         match (prompt.when_busy, clarify, config.when_busy) {
             (None, Some(open), _) => Some(Entrance::Answers(open.question.id.clone())),
-            (Some(WhenBusy::Interrupt), ..) | (None, _, perennial_config::WhenBusy::Interrupt) => Some(Entrance::Interrupts),
+            (Some(WhenBusy::Interrupt), ..) | (None, _, perennial_config::WhenBusy::Interrupt) => {
+                Some(Entrance::Interrupts)
+            }
             (Some(WhenBusy::Steer), ..) | (None, _, perennial_config::WhenBusy::Steer) => {
-                let is_between_steps = !self.under_way.contains_key(&Work::Ask) && !self.under_way.contains_key(&Work::Conclude);
+                let is_between_steps =
+                    !self.under_way.contains_key(&Work::Ask) && !self.under_way.contains_key(&Work::Conclude);
                 (turn.can_be_steered() && is_between_steps).then_some(Entrance::Steers)
             }
             _ => None,
@@ -136,11 +161,14 @@ impl Session {
     fn stop(&mut self, sender: &Sender, place: usize) -> Result<String, String> {
         let may_stop = |other: &Sender| sender.role == Role::Owner || sender.person == other.person;
         let state = self.state();
-        let turn = state.current().filter(|(turn, origin)| turn.stopping.is_none() && may_stop(&origin.sender));
+        let turn =
+            state.current().filter(|(turn, origin)| turn.stopping.is_none() && may_stop(&origin.sender));
         let stopping = turn.map(|_| Event::Stopping { status: Status::Stopped, why: "Stopped.".into() });
         let children = state.pool.all().filter(|child| !child.is_recalled && may_stop(&child.origin.sender));
-        let events: Vec<_> = stopping.into_iter().chain(children.map(|it| Event::Recalled { child: it.id.clone() })).collect();
-        let is_dropped = |input: &mut Envelope| matches!(input.body, Body::Prompt(_)) && may_stop(&input.sender);
+        let events: Vec<_> =
+            stopping.into_iter().chain(children.map(|it| Event::Recalled { child: it.id.clone() })).collect();
+        let is_dropped =
+            |input: &mut Envelope| matches!(input.body, Body::Prompt(_)) && may_stop(&input.sender);
         let dropped: Vec<_> = self.waiting.extract_if(..place, is_dropped).collect();
 
         let text = if events.is_empty() && dropped.is_empty() { "Nothing is running." } else { "Stopped." };
@@ -160,16 +188,27 @@ impl Session {
         Ok(text.into())
     }
 
-    fn answer(&mut self, sender: &Sender, id: &str, answer: Answer, config: &Config) -> Result<String, String> {
-        let open = self.state().question(id).ok_or_else(|| format!("No question {id} is open: it was answered, or has expired."))?;
-        let is_asked = self.state().origin.as_ref().is_some_and(|origin| origin.sender.person == sender.person);
+    fn answer(
+        &mut self,
+        sender: &Sender,
+        id: &str,
+        answer: Answer,
+        config: &Config,
+    ) -> Result<String, String> {
+        let open = self
+            .state()
+            .question(id)
+            .ok_or_else(|| format!("No question {id} is open: it was answered, or has expired."))?;
+        let is_asked =
+            self.state().origin.as_ref().is_some_and(|origin| origin.sender.person == sender.person);
         let (is_own, Question { session, about, .. }) = (open.is_own(), open.question.clone());
         if sender.role != Role::Owner && (matches!(about, About::Approval { .. }) || !is_asked) {
             return Err("Only the owner can answer this.".into());
         }
         if !is_own {
             let body = Body::Answer { question: id.into(), answer: answer.clone() };
-            self.writer.stage(Op::Put { stream: session.stream(), envelope: Envelope::new(sender.clone(), body) });
+            self.writer
+                .stage(Op::Put { stream: session.stream(), envelope: Envelope::new(sender.clone(), body) });
         } else if let (About::Approval { risks, .. }, Answer::Approve(Scope::Always)) = (&about, &answer) {
             allow_always(config, risks.iter().map(|risk| risk.rule.clone()))?;
         }
@@ -215,10 +254,15 @@ impl Session {
             Some(Alarm::Wake) => self.wake_up(),
             Some(Alarm::Expiry(id)) if self.state().question(id).is_some() => {
                 self.record(Event::Answered { question: id.into(), answer: Answer::Expired });
-                self.record(Event::Notice(format!("Question {id} expired unanswered. Ask again if you still want it done.")));
+                self.record(Event::Notice(format!(
+                    "Question {id} expired unanswered. Ask again if you still want it done."
+                )));
             }
             Some(Alarm::Deadline(key)) if current.is_some_and(|(_, origin)| origin.key == key) => {
-                self.record(Event::Stopping { status: Status::OutOfTime, why: "Stopped at its deadline.".into() });
+                self.record(Event::Stopping {
+                    status: Status::OutOfTime,
+                    why: "Stopped at its deadline.".into(),
+                });
             }
             _ => {}
         }

@@ -45,7 +45,9 @@ pub fn child(kit: &Arc<Kit>, room: &Arc<Room>) -> Child {
     let inbox = Inbox { kit: kit.clone(), room: room.clone(), turn: turn.clone() };
     let session = Supervisor::one_for_all(room.id.stream().as_str())
         .child(Child::worker("turn", &turn, turn::Runner { session: room.address.clone() }))
-        .child(Child::worker("inbox", &room.address, inbox).stop_within(Duration::from_secs(1)).significant());
+        .child(
+            Child::worker("inbox", &room.address, inbox).stop_within(Duration::from_secs(1)).significant(),
+        );
     Child::from(session).restart(Restart::Transient)
 }
 
@@ -107,7 +109,8 @@ impl Actor for Inbox {
     type Arguments = Context;
 
     async fn pre_start(&self, _: ActorRef<Message>, context: Context) -> Result<Session, ActorProcessingErr> {
-        let journal = Journal::<State>::open(&self.kit.env.store, self.room.id.stream()).await.map_err(failure)?;
+        let journal =
+            Journal::<State>::open(&self.kit.env.store, self.room.id.stream()).await.map_err(failure)?;
         let cause = match context.previous() {
             Some(Exit::Failed(why)) if !why.starts_with(OUTAGE) && why != HELD => Cause::Panic(why),
             Some(_) => Cause::Kill,
@@ -139,7 +142,12 @@ impl Actor for Inbox {
         Ok(session)
     }
 
-    async fn handle(&self, myself: ActorRef<Message>, message: Message, session: &mut Session) -> Result<(), ActorProcessingErr> {
+    async fn handle(
+        &self,
+        myself: ActorRef<Message>,
+        message: Message,
+        session: &mut Session,
+    ) -> Result<(), ActorProcessingErr> {
         match message {
             Message::Wake(reply) => {
                 session.read_inbox().await.map_err(failure)?;
@@ -158,12 +166,12 @@ impl Actor for Inbox {
             Message::Done(ticket, events) => session.done(ticket, events),
             Message::Committed(Ok(seq)) => session.committed(seq),
             // The session was deleted, or has passed to another node.
-            Message::Committed(Err(StoreError::Fenced(_))) => return Ok(myself.stop(None)),
+            Message::Committed(Err(StoreError::Fenced(_))) => myself.stop(None),
             Message::Committed(Err(error)) => {
                 self.room.signal(Signal::Failed(error.clone().into()));
                 return Err(failure(error));
             }
-            Message::Idle if session.is_idle() => return Ok(myself.stop(None)),
+            Message::Idle if session.is_idle() => myself.stop(None),
             Message::Idle => {}
         }
         session.round();

@@ -90,7 +90,10 @@ impl Writer {
         }
         let entry = Arc::new(self.journal.record(event));
         operations.into_iter().for_each(|operation| self.journal.stage(operation));
-        if matches!(entry.event, Event::Began { .. } | Event::Resumed { .. } | Event::Started { .. } | Event::Returned { .. }) {
+        if matches!(
+            entry.event,
+            Event::Began { .. } | Event::Resumed { .. } | Event::Started { .. } | Event::Returned { .. }
+        ) {
             self.show_progress(None);
         }
         self.unannounced.push_back((entry.seq, Update::Event(entry)));

@@ -1,7 +1,8 @@
 //! The ledger as Markdown.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
+use jiff::civil::Date;
 use perennial_protocol::usage::{Spend, Usage};
 
 /// Rows in a table of the largest spenders.
@@ -9,12 +10,19 @@ const TOP: usize = 10;
 const BAR: f64 = 24.0;
 
 /// Totals, a chart by day, and tables by model, agent, job and session.
-pub fn report(ledger: &[Spend]) -> String {
+pub fn report(ledger: &[Spend], days: RangeInclusive<Date>) -> String {
     let total: Usage = ledger.iter().map(|row| row.usage).sum();
+    let period = format!("From {} to {}", days.start(), days.end());
     if total.calls == 0 {
-        return "No model was called in this period.".into();
+        return format!("{period}, no model was called.");
     }
-    let headline = format!("{} model calls, {} tokens, {}. Cache hits: {}.", total.calls, total.tokens(), dollars(total.cost), hit_rate(&total));
+    let headline = format!(
+        "{period}: {} model calls, {} tokens, {}. Cache hits: {}.",
+        total.calls,
+        total.tokens(),
+        dollars(total.cost),
+        hit_rate(&total)
+    );
     let sections = [
         Some(headline),
         Some(chart(group(ledger, |row| Some(row.day.to_string())), total.cost > 0.0)),
@@ -48,7 +56,12 @@ fn chart(days: Vec<(String, Usage)>, by_cost: bool) -> String {
     let largest = days.iter().map(|(_, usage)| size(usage)).fold(f64::MIN_POSITIVE, f64::max);
     let line = |(day, usage): &(String, Usage)| {
         let bar = "█".repeat((size(usage) / largest * BAR).ceil() as usize);
-        format!("{day} {bar:<width$} {:>9} {:>11} tokens\n", dollars(usage.cost), usage.tokens(), width = BAR as usize)
+        format!(
+            "{day} {bar:<width$} {:>9} {:>11} tokens\n",
+            dollars(usage.cost),
+            usage.tokens(),
+            width = BAR as usize
+        )
     };
     format!("```\n{}```", days.iter().map(line).collect::<String>())
 }
@@ -61,7 +74,14 @@ fn table(title: &str, mut rows: Vec<(String, Usage)>) -> Option<String> {
     }
     let line = |(name, it): &(String, Usage)| {
         let name = name.replace('|', "\\|");
-        format!("\n| {name} | {} | {} | {} | {} | {} |", it.calls, it.input_tokens, hit_rate(it), it.output_tokens, dollars(it.cost))
+        format!(
+            "\n| {name} | {} | {} | {} | {} | {} |",
+            it.calls,
+            it.input_tokens,
+            hit_rate(it),
+            it.output_tokens,
+            dollars(it.cost)
+        )
     };
     let header = format!("| {title} | calls | input | cached | output | cost |\n|---|--:|--:|--:|--:|--:|");
     (!rows.is_empty()).then(|| header + &rows.iter().map(line).collect::<String>())

@@ -34,7 +34,10 @@ impl TypedTool for Clarify {
             return Err(format!("Give a question, and at most {MAX_CHOICES} choices."));
         }
         let question = Some(About::Clarify { text: args.question.clone(), choices });
-        Ok(Plan { question, ..Plan::new(&args.question, OnCrash::Reattach).claim(Claim::Named(Self::NAME.into())) })
+        Ok(Plan {
+            question,
+            ..Plan::new(&args.question, OnCrash::Reattach).claim(Claim::Named(Self::NAME.into()))
+        })
     }
 
     async fn run(&self, _: Args, _: &Call) -> Result<Output, String> {

@@ -25,7 +25,11 @@ pub struct Own {
 
 impl Own {
     pub fn new(env: &Env) -> Self {
-        let tools = vec![typed(clarify::Clarify), typed(DelegateTask(env.live.clone())), typed(sessions::Sessions(env.clone()))];
+        let tools = vec![
+            typed(clarify::Clarify),
+            typed(DelegateTask(env.live.clone())),
+            typed(sessions::Sessions(env.clone())),
+        ];
         Self { env: env.clone(), tools }
     }
 }
@@ -48,7 +52,10 @@ pub fn transcribe(message: &Message, max: usize) -> String {
         Message::User(_) => format!("user: {text}"),
         Message::Tool(_) => format!("result: {text}"),
         Message::Assistant(reply) => {
-            let calls = reply.calls.iter().map(|call| format!(" [calls {} {}]", call.name, text::abridge(&call.arguments, max)));
+            let calls = reply
+                .calls
+                .iter()
+                .map(|call| format!(" [calls {} {}]", call.name, text::abridge(&call.arguments, max)));
             format!("assistant: {text}{}", calls.collect::<String>())
         }
     }

@@ -68,10 +68,13 @@ impl TypedTool for Sessions {
     }
 
     fn plan(&self, args: &Args, _: &Call) -> Result<Plan, String> {
-        let label = format!("{:?} {}", args.action, args.session.as_deref().unwrap_or_default()).to_lowercase();
+        let label =
+            format!("{:?} {}", args.action, args.session.as_deref().unwrap_or_default()).to_lowercase();
         Ok(match args.action {
             Action::List | Action::History => Plan::new(label, OnCrash::ReadAgain),
-            Action::Send | Action::Steer | Action::Cancel => Plan::new(label, OnCrash::RunAgain).claim(Claim::Named(SENT_SLOT.into())),
+            Action::Send | Action::Steer | Action::Cancel => {
+                Plan::new(label, OnCrash::RunAgain).claim(Claim::Named(SENT_SLOT.into()))
+            }
             Action::Merge | Action::Discard => Plan::new(label, OnCrash::RunAgain).claim(Claim::Everything),
         })
     }
@@ -82,15 +85,26 @@ impl TypedTool for Sessions {
         }
         let target = self.target(args.session.as_deref(), &call.facts).await?;
         let is_child = target.charter.parent.as_ref() == Some(&call.facts.session);
-        let repository = || target.charter.repository.as_deref().ok_or(format!("{} has no worktree.", target.name));
+        let repository =
+            || target.charter.repository.as_deref().ok_or(format!("{} has no worktree.", target.name));
         match args.action {
-            Action::List | Action::History => self.history(&target, args.from).await.map_err(|refusal| refusal.to_string()),
-            Action::Send if target.charter.kind == Kind::Chat => self.send(&target, args.message, WhenBusy::Queue, call).await,
+            Action::List | Action::History => {
+                self.history(&target, args.from).await.map_err(|refusal| refusal.to_string())
+            }
+            Action::Send if target.charter.kind == Kind::Chat => {
+                self.send(&target, args.message, WhenBusy::Queue, call).await
+            }
             _ if !is_child => Err(format!("{} is not a sub-agent of yours.", target.name)),
-            Action::Send | Action::Steer | Action::Cancel if target.state == Activity::Idle => Err(format!("{} has finished.", target.name)),
+            Action::Send | Action::Steer | Action::Cancel if target.state == Activity::Idle => {
+                Err(format!("{} has finished.", target.name))
+            }
             Action::Send | Action::Steer => self.send(&target, args.message, WhenBusy::Steer, call).await,
-            Action::Cancel => self.submit(&target, Body::Stop, call).await.map(|()| Output::text("Told it to stop.")),
-            Action::Merge | Action::Discard if target.state != Activity::Idle => Err(format!("{} is still at work.", target.name)),
+            Action::Cancel => {
+                self.submit(&target, Body::Stop, call).await.map(|()| Output::text("Told it to stop."))
+            }
+            Action::Merge | Action::Discard if target.state != Activity::Idle => {
+                Err(format!("{} is still at work.", target.name))
+            }
             Action::Merge => worktree::merge(repository()?, &target.name).await.map(Output::text),
             Action::Discard => worktree::discard(repository()?, &target.name).await.map(Output::text),
         }
@@ -99,19 +113,28 @@ impl TypedTool for Sessions {
 
 impl Sessions {
     async fn target(&self, name: Option<&str>, facts: &Facts) -> Result<Summary, String> {
-        let id = name.map_or_else(|| Ok(facts.session.clone()), str::parse::<SessionId>).map_err(|error| error.to_string())?;
+        let id = name
+            .map_or_else(|| Ok(facts.session.clone()), str::parse::<SessionId>)
+            .map_err(|error| error.to_string())?;
         match Summary::load(&*self.0.store, &id).await {
             Ok(summary) if may_reach(facts, &summary) => Ok(summary),
-            Ok(_) | Err(Refusal::NotFound(_)) => Err(format!("There is no session {id} that you may see, or it has not begun yet.")),
+            Ok(_) | Err(Refusal::NotFound(_)) => {
+                Err(format!("There is no session {id} that you may see, or it has not begun yet."))
+            }
             Err(refusal) => Err(refusal.to_string()),
         }
     }
 
     async fn list(&self, facts: &Facts) -> Result<Output, Refusal> {
         let sessions = visible(&*self.0.store, &facts.sender, |summary| may_reach(facts, summary)).await?;
-        let line = |it: &Summary| format!("{} ({:?}, {:?}, {:.0}): {}", it.name, it.charter.kind, it.state, it.updated, it.title);
+        let line = |it: &Summary| {
+            format!("{} ({:?}, {:?}, {:.0}): {}", it.name, it.charter.kind, it.state, it.updated, it.title)
+        };
         let text = sessions.iter().map(line).collect::<Vec<_>>().join("\n");
-        Ok(Output { tainted: sessions.iter().any(|it| it.opener.role < facts.sender.role), ..Output::text(text) })
+        Ok(Output {
+            tainted: sessions.iter().any(|it| it.opener.role < facts.sender.role),
+            ..Output::text(text)
+        })
     }
 
     async fn history(&self, target: &Summary, from: Option<Seq>) -> Result<Output, Refusal> {
@@ -134,7 +157,13 @@ impl Sessions {
         Ok(Output { tainted: target.tainted, ..Output::text(page) })
     }
 
-    async fn send(&self, target: &Summary, message: Option<String>, when: WhenBusy, call: &Call) -> Result<Output, String> {
+    async fn send(
+        &self,
+        target: &Summary,
+        message: Option<String>,
+        when: WhenBusy,
+        call: &Call,
+    ) -> Result<Output, String> {
         let (facts, sent) = (&call.facts, call.slot::<u32>(SENT_SLOT).unwrap_or(0));
         if facts.terms.hops >= MAX_HOPS || sent >= MAX_SENT {
             return Err("Not sent: agents have messaged each other too often since a person last spoke. Answer instead.".into());
@@ -159,7 +188,11 @@ fn may_reach(facts: &Facts, other: &Summary) -> bool {
 }
 
 /// The newest sessions that the sender may see and that are `wanted`.
-pub async fn visible(store: &dyn Store, sender: &Sender, wanted: impl Fn(&Summary) -> bool) -> Result<Vec<Summary>, Refusal> {
+pub async fn visible(
+    store: &dyn Store,
+    sender: &Sender,
+    wanted: impl Fn(&Summary) -> bool,
+) -> Result<Vec<Summary>, Refusal> {
     let mut found = Vec::new();
     for info in store.streams(SessionId::PREFIX, Order::Newest { before: None }, SEARCHED).await? {
         let summary = Summary::of(&info)?;
@@ -175,7 +208,9 @@ fn said(event: Event) -> Vec<Message> {
         Event::Began { prompt, .. } | Event::Steered { prompt, .. } => vec![Message::User(prompt.content)],
         Event::Noted { text, .. } => vec![Message::User(text.into())],
         Event::Replied(completion) => vec![Message::Assistant(completion.reply)],
-        Event::Returned { call, output } => vec![Message::Tool(ToolResult { call, content: output.content, is_error: false })],
+        Event::Returned { call, output } => {
+            vec![Message::Tool(ToolResult { call, content: output.content, is_error: false })]
+        }
         Event::Seeded { seed, .. } => seed.history,
         _ => Vec::new(),
     }

@@ -51,7 +51,9 @@ impl Ask {
         if self.budget != Budget::default() {
             let model = scene.kit.env.model.describe(&self.request.model).await.ok();
             match self.affordable_output(model.as_ref()) {
-                ..MIN_OUTPUT => return stop(Status::OutOfBudget, "I stopped, because the budget is used up."),
+                ..MIN_OUTPUT => {
+                    return stop(Status::OutOfBudget, "I stopped, because the budget is used up.");
+                }
                 tokens @ ..ANY_OUTPUT => self.request.max_output_tokens = Some(tokens.min(MAX_OUTPUT)),
                 _ => {}
             }
@@ -59,14 +61,18 @@ impl Ask {
         let (sleeps, is_summing_up) = (self.sleeps, !self.request.may_call_tools);
         match ask(scene, self.request, stream).await {
             Ok(completion) => replied(completion),
-            Err(ModelError::Overflow { context_tokens, .. }) => vec![Event::Overflowed { window: context_tokens }],
+            Err(ModelError::Overflow { context_tokens, .. }) => {
+                vec![Event::Overflowed { window: context_tokens }]
+            }
             Err(ModelError::Unavailable { why, until }) if scene.facts.terms.patient => {
                 let pause = (FIRST_SLEEP * (1 << sleeps.min(16))).min(LONGEST_SLEEP);
                 let soonest = Timestamp::now() + pause;
                 vec![Event::Slept { until: until.map_or(soonest, |until| until.max(soonest)), why }]
             }
             Err(ModelError::Unavailable { why, .. }) => stop(Status::Unavailable, why),
-            Err(error) if is_summing_up => stop(Status::OutOfSteps, format!("I used all my steps, and could not sum up: {error}")),
+            Err(error) if is_summing_up => {
+                stop(Status::OutOfSteps, format!("I used all my steps, and could not sum up: {error}"))
+            }
             Err(error) => stop(Status::Failed, error.to_string()),
         }
     }
@@ -84,7 +90,11 @@ impl Ask {
     }
 }
 
-async fn ask(scene: &Scene, request: Request, stream: impl Fn(Update) + Send + Sync) -> Result<Completion, ModelError> {
+async fn ask(
+    scene: &Scene,
+    request: Request,
+    stream: impl Fn(Update) + Send + Sync,
+) -> Result<Completion, ModelError> {
     let warnings = spending::check_caps(&scene.kit.env).await?;
     for extension in &scene.kit.extensions {
         extension.before_ask(&scene.facts).await?;

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::{delegates, machine::Call, scene::Scene};
 
+pub const SMALL_MODEL_RULE: &str = "small-model";
 /// How long a stop waits for a tool to end its work, and then to hand over what there is.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// No result fills more than this part of the model's window.
@@ -27,7 +28,11 @@ pub(super) async fn plan(scene: &Scene, call: &Call) -> Vec<Event> {
 async fn try_plan(scene: &Scene, call: &Call) -> Result<Plan, String> {
     let (name, context) = (&call.asked.name, scene.call(call));
     let Some(spec) = scene.epoch.tools.iter().find(|spec| spec.name == *name) else {
-        return Err(format!("There is no tool {:?}. The tools are: {}.", text::clip(name, 80), scene.facts.tools.join(", ")));
+        return Err(format!(
+            "There is no tool {:?}. The tools are: {}.",
+            text::clip(name, 80),
+            scene.facts.tools.join(", ")
+        ));
     };
     let tool = permitted(scene, call)?;
     let written = written_args(call)?;
@@ -36,12 +41,17 @@ async fn try_plan(scene: &Scene, call: &Call) -> Result<Plan, String> {
     for extension in &scene.kit.extensions {
         extension.before_call(name, &mut args, &context).await?;
     }
+    schema::coerce(&mut args, &spec.parameters);
     let mut plan = tool.plan(&args, &context)?;
     plan.args = (args != written).then_some(args);
 
     let changes_things = plan.claims.iter().any(|claim| matches!(claim, Claim::Write(_) | Claim::Everything));
-    if changes_things && scene.kit.env.model.describe(&scene.model()).await.is_ok_and(|model| model.cautious) {
-        plan.risks.push(Risk { rule: "small-model".into(), why: "comes from a small model that often errs".into() });
+    if changes_things && scene.kit.env.model.describe(&scene.model()).await.is_ok_and(|model| model.cautious)
+    {
+        plan.risks.push(Risk {
+            rule: SMALL_MODEL_RULE.into(),
+            why: "comes from a small model that often errs".into(),
+        });
     }
     Ok(plan)
 }
@@ -54,7 +64,8 @@ pub(super) async fn start(scene: &Scene, call: &Call, busy: &[SessionId]) -> Vec
             return Ok(vec![started(tool.intent(&args, &scene.call(call)))]);
         }
         let tasks = delegates::admit(scene, &args, busy).await?;
-        let delegated = |(child, task)| Event::Delegated { call: call.id().clone(), child, task: Box::new(task) };
+        let delegated =
+            |(child, task)| Event::Delegated { call: call.id().clone(), child, task: Box::new(task) };
         Ok::<_, String>([started(Value::Null)].into_iter().chain(tasks.into_iter().map(delegated)).collect())
     };
     match events.await {
@@ -65,7 +76,9 @@ pub(super) async fn start(scene: &Scene, call: &Call, busy: &[SessionId]) -> Vec
 
 pub(super) async fn run(scene: &Scene, call: &Call) -> Vec<Event> {
     let (name, context) = (&call.asked.name, scene.call(call));
-    let Some((tool, args)) = started(scene, call) else { return returned(scene, call, Output::unknown()).await };
+    let Some((tool, args)) = started(scene, call) else {
+        return returned(scene, call, Output::unknown()).await;
+    };
     let mut output = match call.children.is_empty() {
         true => tool.run(&args, &context).await,
         false => delegates::letters::results(call),
@@ -101,7 +114,8 @@ pub async fn clean_up(scene: Scene, call: Call) {
 
 /// Rights can change while a turn runs, so they are checked at each call.
 fn permitted(scene: &Scene, call: &Call) -> Result<Arc<dyn Tool>, String> {
-    let tool = scene.kit.tool(&call.asked.name).filter(|tool| scene.kit.may_use(&scene.facts.sender, &**tool));
+    let tool =
+        scene.kit.tool(&call.asked.name).filter(|tool| scene.kit.may_use(&scene.facts.sender, &**tool));
     tool.ok_or_else(|| format!("The tool {} is not available any more.", call.asked.name))
 }
 
@@ -119,7 +133,10 @@ fn written_args(call: &Call) -> Result<Value, String> {
     match serde_json::from_str(written) {
         Ok(object @ Value::Object(_)) => Ok(object),
         Ok(_) => Err("The arguments must be a JSON object. Call it again.".into()),
-        Err(error) => Err(format!("The arguments are not valid JSON ({error}). Call it again. You sent: {}", text::clip(written, 200))),
+        Err(error) => Err(format!(
+            "The arguments are not valid JSON ({error}). Call it again. You sent: {}",
+            text::clip(written, 200)
+        )),
     }
 }
 
@@ -140,7 +157,8 @@ async fn returned(scene: &Scene, call: &Call, mut output: Output) -> Vec<Event> 
 async fn overflow(scene: &Scene, text: &str) -> String {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     let folder = scene.config.home.state().join("overflow").join(scene.facts.session.as_str());
-    let file = folder.join(format!("{:016x}.txt", BuildHasherDefault::<DefaultHasher>::default().hash_one(text)));
+    let file =
+        folder.join(format!("{:016x}.txt", BuildHasherDefault::<DefaultHasher>::default().hash_one(text)));
     let save = async {
         tokio::fs::create_dir_all(&folder).await?;
         tokio::fs::write(&file, text).await

@@ -15,7 +15,10 @@ pub(super) async fn run(scene: &Scene, mut outcome: Outcome) -> Event {
         match satisfying(schema, &outcome.text) {
             Ok(json) => outcome.text = json,
             Err(why) => {
-                let why = format!("Your answer does not satisfy the schema: {}\nAnswer again, with the JSON alone.", text::clip(&why, 1000));
+                let why = format!(
+                    "Your answer does not satisfy the schema: {}\nAnswer again, with the JSON alone.",
+                    text::clip(&why, 1000)
+                );
                 return Event::Rejected { why };
             }
         }
@@ -32,8 +35,10 @@ pub fn compile(schema: &Value) -> Result<(Schemas, SchemaIndex), String> {
     let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
     // With no loader, a `$ref` reads no file.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    let index = compiler.add_resource(NAME, schema.clone()).and_then(|()| compiler.compile(NAME, &mut schemas));
-    index.map(|index| (schemas, index)).map_err(|error| format!("the schema is not valid JSON Schema: {error:#}"))
+    let invalid = |error| format!("the schema is not valid JSON Schema: {error:#}");
+    compiler.add_resource(NAME, schema.clone()).map_err(invalid)?;
+    let index = compiler.compile(NAME, &mut schemas).map_err(invalid)?;
+    Ok((schemas, index))
 }
 
 /// The JSON in an answer, if it satisfies the schema.

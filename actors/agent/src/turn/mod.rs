@@ -47,14 +47,18 @@ impl Job {
     pub fn new(work: &Work, state: &State, scene: &Scene) -> Self {
         let turn = state.turn.as_ref().expect("work is due only in a turn");
         let call = |id| match &turn.phase {
-            Phase::Calling(calls) => calls.get(id).cloned().expect("work is due only for a call of this step"),
+            Phase::Calling(calls) => {
+                calls.get(id).cloned().expect("work is due only for a call of this step")
+            }
             _ => unreachable!("work for a call is due only while calling"),
         };
         match work {
             Work::Prepare => Self::Prepare(Prepare::new(state, turn)),
             Work::Ask => Self::Ask(Ask::new(state, turn, scene)),
             Work::Plan(id) => Self::Plan(call(id)),
-            Work::Start(id) => Self::Start(call(id), state.pool.all().map(|delegate| delegate.id.clone()).collect()),
+            Work::Start(id) => {
+                Self::Start(call(id), state.pool.all().map(|delegate| delegate.id.clone()).collect())
+            }
             Work::Run(id) => Self::Run(call(id)),
             Work::Cancel(id) => Self::Cancel(call(id)),
             Work::Conclude => Self::Conclude(state.ending().expect("only an ending is concluded")),
@@ -63,7 +67,9 @@ impl Job {
 
     async fn carry_out(self, scene: Scene, stream: impl Fn(Update) + Send + Sync) -> Vec<Event> {
         match self {
-            Self::Prepare(prepare) => prepare.run(&scene).await.unwrap_or_else(|why| stop(Status::Failed, why)),
+            Self::Prepare(prepare) => {
+                prepare.run(&scene).await.unwrap_or_else(|why| stop(Status::Failed, why))
+            }
             Self::Ask(ask) => ask.run(&scene, stream).await,
             Self::Plan(call) => call::plan(&scene, &call).await,
             Self::Start(call, busy) => call::start(&scene, &call, &busy).await,
@@ -88,18 +94,29 @@ impl Actor for Runner {
     type State = (Context, HashMap<Ticket, TaskHandle>);
     type Arguments = Context;
 
-    async fn pre_start(&self, _: ActorRef<Message>, context: Context) -> Result<Self::State, ActorProcessingErr> {
+    async fn pre_start(
+        &self,
+        _: ActorRef<Message>,
+        context: Context,
+    ) -> Result<Self::State, ActorProcessingErr> {
         Ok((context, HashMap::new()))
     }
 
-    async fn handle(&self, _: ActorRef<Message>, message: Message, state: &mut Self::State) -> Result<(), ActorProcessingErr> {
+    async fn handle(
+        &self,
+        _: ActorRef<Message>,
+        message: Message,
+        state: &mut Self::State,
+    ) -> Result<(), ActorProcessingErr> {
         let (context, tasks) = state;
         match message {
             Message::Start(ticket, order) => {
                 let session = self.session.clone();
                 let task = context.spawn(async move {
                     let (scene, job) = *order;
-                    let stream = |update| drop(session.cast(session::Message::Streamed(ticket, update)));
+                    let stream = |update| {
+                        session.cast(session::Message::Streamed(ticket, update));
+                    };
                     let events = job.carry_out(scene, stream).await;
                     session.cast(session::Message::Done(ticket, events));
                 });

@@ -21,7 +21,10 @@ pub struct Prepare {
 impl Prepare {
     pub(super) fn new(state: &State, turn: &Turn) -> Self {
         let opening = state.history.opening().filter(|_| !turn.is_introduced);
-        Self { request: opening.map(|item| item.message.text().to_owned()), epoch_is_over: state.epoch_is_over }
+        Self {
+            request: opening.map(|item| item.message.text().to_owned()),
+            epoch_is_over: state.epoch_is_over,
+        }
     }
 
     pub(super) async fn run(self, scene: &Scene) -> Result<Vec<Event>, String> {
@@ -29,14 +32,20 @@ impl Prepare {
         let model = kit.env.model.describe(&scene.model()).await.map_err(|error| error.to_string())?;
         make_workspace(scene).await?;
 
-        let is_brief = config.prompt == PromptStyle::Brief || (config.prompt == PromptStyle::Auto && model.small);
+        let is_brief =
+            config.prompt == PromptStyle::Brief || (config.prompt == PromptStyle::Auto && model.small);
         let mut facts = Facts { tools: Vec::new(), ..Facts::clone(&scene.facts) };
         let wanted = scene::wanted_tools(config, settings);
         let tools = kit.offer(&facts, wanted.as_deref(), is_brief).map_err(|refusal| refusal.to_string())?;
         facts.tools = tools.iter().map(|tool| tool.name().into()).collect();
 
         let mut events = Vec::new();
-        let brief = prompt::Brief { facts: &facts, model: &model.name, is_brief, instructions: settings.instructions.as_deref() };
+        let brief = prompt::Brief {
+            facts: &facts,
+            model: &model.name,
+            is_brief,
+            instructions: settings.instructions.as_deref(),
+        };
         let basis = brief.basis();
         let mut epoch = None;
         if self.epoch_is_over || scene.epoch.basis != basis {
@@ -59,9 +68,11 @@ async fn make_workspace(scene: &Scene) -> Result<(), String> {
     match &charter.repository {
         Some(repository) => worktree::check_out(repository, workspace, session).await,
         None if workspace.is_dir() => Ok(()),
-        None if *workspace == scene::default_workspace(&scene.config) => {
-            std::fs::create_dir_all(workspace).map_err(|error| format!("Cannot create {}: {error}.", workspace.display()))
-        }
-        None => Err(format!("The workspace {} is not a folder. Create it, or change `workspace`.", workspace.display())),
+        None if *workspace == scene::default_workspace(&scene.config) => std::fs::create_dir_all(workspace)
+            .map_err(|error| format!("Cannot create {}: {error}.", workspace.display())),
+        None => Err(format!(
+            "The workspace {} is not a folder. Create it, or change `workspace`.",
+            workspace.display()
+        )),
     }
 }

@@ -50,10 +50,23 @@ impl Net {
     ///
     /// TLS is configured beforehand and offers HTTP/2, so the builder's own TLS options have no effect.
     pub fn http_with(&self, adjust: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client, NetError> {
+        self.build(&["h2", "http/1.1"], adjust)
+    }
+
+    /// A new client that speaks only HTTP/1.1, as a WebSocket's upgrade needs.
+    pub fn http1(&self) -> Result<Client, NetError> {
+        self.build(&["http/1.1"], ClientBuilder::http1_only)
+    }
+
+    fn build(
+        &self,
+        protocols: &[&str],
+        adjust: impl FnOnce(ClientBuilder) -> ClientBuilder,
+    ) -> Result<Client, NetError> {
         let builder = Client::builder()
             .user_agent(concat!("perennial/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
-            .tls_backend_preconfigured(self.0.trust.clone().client_config()?);
+            .tls_backend_preconfigured(self.0.trust.clone().client_config(protocols)?);
         adjust(self.0.proxies.apply(builder)?).build().map_err(|error| NetError::Setup(describe(&error)))
     }
 

@@ -25,14 +25,14 @@ impl Default for Trust {
 }
 
 impl Trust {
-    pub fn client_config(self: Arc<Self>) -> Result<ClientConfig, NetError> {
+    pub fn client_config(self: Arc<Self>, protocols: &[&str]) -> Result<ClientConfig, NetError> {
         let mut config = ClientConfig::builder_with_provider(self.provider.clone())
             .with_safe_default_protocol_versions()
             .map_err(|error| NetError::Setup(error.to_string()))?
             .dangerous()
             .with_custom_certificate_verifier(self)
             .with_no_client_auth();
-        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        config.alpn_protocols = protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
         Ok(config)
     }
 

@@ -1,0 +1,67 @@
+//! A running tree: starting it, giving it a new config, and stopping it.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use perennial_config::Config;
+use perennial_env::{Env, Live, Mode};
+use perennial_gateway::Client;
+use perennial_supervisor::Tree;
+
+use crate::tree::{self, Handles};
+
+/// How long a stop waits for event hooks that are still running.
+const HOOKS_WITHIN: Duration = Duration::from_secs(1);
+
+pub struct Runtime {
+    handles: Handles,
+    tree: Tree,
+}
+
+impl Runtime {
+    pub async fn start(config: Config, mode: Mode) -> Result<Self> {
+        config.home.create()?;
+        let tree = Tree::default();
+        let handles = Handles::new(Live::new(config), mode, &tree);
+        if mode == Mode::Daemon {
+            handles.control.claim()?;
+        }
+        tree::root(&handles).start_as(&tree).await?;
+        Ok(Self { handles, tree })
+    }
+
+    pub fn client(&self) -> Client {
+        Client::embedded(&self.handles.control)
+    }
+
+    pub fn env(&self) -> &Env {
+        &self.handles.env
+    }
+
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    /// Actors read the config for each piece of work, and a provider restarts itself when its own
+    /// table changes. That leaves the gateway, whose sockets come from the config.
+    pub async fn reload(&self, config: Config) -> Result<()> {
+        let Handles { env, edge, control, .. } = &self.handles;
+        let old = env.config();
+        let has_moved = env.mode == Mode::Daemon && config.gateway.listen != old.gateway.listen;
+        env.live.replace(config);
+        if has_moved && let Err(error) = edge.replace(control.child()).await {
+            env.live.replace(Config::clone(&old));
+            edge.replace(control.child()).await?;
+            return Err(error.into());
+        }
+        Ok(())
+    }
+
+    /// Commands that are running go on, and the next start collects them.
+    pub async fn stop(&self) {
+        self.tree.stop().await;
+        if tokio::time::timeout(HOOKS_WITHIN, self.handles.hooks.flush()).await.is_err() {
+            tracing::warn!("a hook was still running at the end");
+        }
+    }
+}

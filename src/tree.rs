@@ -1,0 +1,119 @@
+//! The supervision tree. This file only declares: who exists, in what order, and who knows whom.
+
+use std::sync::Arc;
+
+use perennial_env::{Env, Live, Mode};
+use perennial_gateway::{Control, Nodes, Services};
+use perennial_protocol::extension::Extension;
+use perennial_supervisor::{Pool, Supervisor, Tree};
+use perennial_tools::{Builtins, Hooks};
+
+use crate::builtin::Builtin;
+
+/// It starts in this order, and stops in reverse.
+pub fn root(to: &Handles) -> Supervisor {
+    let services = Supervisor::one_for_one("services")
+        .children(to.model.children())
+        .children(to.builtin.child())
+        .child(to.tools.child())
+        .children(to.index.children())
+        .children(to.memory.children())
+        .children(to.access.children())
+        .children(to.jobs.children());
+
+    let sessions = to.sessions.supervisor(&to.env, to.extensions());
+
+    let edge = (to.env.mode == Mode::Daemon).then(|| {
+        Supervisor::one_for_one("edge")
+            .pool(&to.edge)
+            .children(to.scheduler.children())
+            .child(to.control.child())
+    });
+
+    Supervisor::one_for_one("root").child(to.store.child()).child(services).child(sessions).children(edge)
+}
+
+/// A handle on each part of the tree. They outlive restarts, and cost nothing until they are used.
+pub struct Handles {
+    pub env: Env,
+    pub control: Control,
+    pub edge: Pool,
+    pub hooks: Arc<Hooks>,
+    store: perennial_store::Handle,
+    model: perennial_model::Handle,
+    builtin: Builtin,
+    sessions: perennial_agent::Handle,
+    tools: Arc<Builtins>,
+    index: Arc<perennial_index::Handle>,
+    memory: Arc<perennial_memory::Handle>,
+    access: Arc<perennial_access::Handle>,
+    jobs: Arc<perennial_jobs::Handle>,
+    scheduler: Arc<perennial_scheduler::Handle>,
+    nodes: Nodes,
+}
+
+impl Handles {
+    pub fn new(live: Live, mode: Mode, tree: &Tree) -> Self {
+        let store = perennial_store::Handle::new(&live.config().home);
+        let builtin = Builtin::new(&live);
+        let model = perennial_model::Handle::new(&live, builtin.model());
+        let sessions = perennial_agent::Handle::new(Arc::new(store.clone()));
+        let env = Env {
+            live,
+            mode,
+            store: Arc::new(store.clone()),
+            model: Arc::new(model.clone()),
+            sessions: Arc::new(sessions.clone()),
+        };
+
+        let (tools, hooks) = (Arc::new(Builtins::new(&env)), Arc::new(Hooks::new(&env)));
+        let index = Arc::new(perennial_index::Handle::new(&env, builtin.embedder()));
+        let memory = Arc::new(perennial_memory::Handle::new(&env));
+        let access = Arc::new(perennial_access::Handle::new(&env));
+        let jobs = Arc::new(perennial_jobs::Handle::new(&env));
+        let scheduler = Arc::new(perennial_scheduler::Handle::new(&env));
+        let nodes = Nodes::default();
+        let services = Services {
+            cron: scheduler.clone(),
+            jobs: jobs.clone(),
+            memory: memory.clone(),
+            search: index.clone(),
+            access: access.clone(),
+            webhooks: scheduler.clone(),
+            nodes: nodes.clone(),
+        };
+        let (control, edge) = (Control::new(&env, tree, services), Pool::new());
+        Self {
+            env,
+            control,
+            edge,
+            hooks,
+            store,
+            model,
+            builtin,
+            sessions,
+            tools,
+            index,
+            memory,
+            access,
+            jobs,
+            scheduler,
+            nodes,
+        }
+    }
+
+    /// Tools and prompt layers come in this order. Skills are late, so that none hides a command.
+    fn extensions(&self) -> Vec<Arc<dyn Extension>> {
+        vec![
+            self.access.clone(),
+            self.tools.clone(),
+            self.index.clone(),
+            self.jobs.clone(),
+            self.scheduler.clone(),
+            self.memory.clone(),
+            Arc::new(self.nodes.clone()),
+            self.hooks.clone(),
+            self.control.telemetry(),
+        ]
+    }
+}
