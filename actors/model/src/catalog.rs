@@ -3,6 +3,7 @@
 use perennial_config::providers::Api::{self, Anthropic, OpenaiChat, OpenaiResponses};
 
 use self::Quirk::*;
+use crate::auth::{self, Issuer};
 
 #[derive(Debug, PartialEq)]
 pub struct Known {
@@ -16,6 +17,8 @@ pub struct Known {
     pub host: Option<&'static str>,
     /// The model to use when its key is found and none is named.
     pub model: Option<&'static str>,
+    /// Where its users sign in.
+    pub login: Option<&'static Issuer>,
     pub quirks: &'static [Quirk],
 }
 
@@ -32,6 +35,8 @@ pub enum Quirk {
     NestedEffort,
     /// It streams reasoning, and refuses to be sent it back.
     NoReasoningBack,
+    /// It refuses a call whose message has no `reasoning_content`.
+    WantsReasoning,
     /// It refuses `stream_options`, and reports usage unasked.
     NoStreamOptions,
     /// A call's id is nine letters and digits.
@@ -42,6 +47,12 @@ pub enum Quirk {
     QuotaIsThrottle,
     /// The key goes in `api-key`.
     ApiKeyHeader,
+    /// ChatGPT's back end: it takes no output limit, and lists models by the client's version.
+    Codex,
+    /// Claude is under `/anthropic`, and a request may be signed in place of a key.
+    Bedrock,
+    /// Claude has a path for each model, and tokens come from Google's credentials.
+    Vertex,
     /// It tells the context size in force at `/props`.
     LlamaProps,
     /// It tells the context size in force at `/api/ps`.
@@ -66,13 +77,17 @@ impl Known {
         Self { model: Some(model), ..self }
     }
 
+    const fn login(self, issuer: &'static Issuer) -> Self {
+        Self { login: Some(issuer), ..self }
+    }
+
     const fn quirks(self, quirks: &'static [Quirk]) -> Self {
         Self { quirks, ..self }
     }
 }
 
 const fn hosted(name: &'static str, url: &'static str, keys: &'static [&'static str]) -> Known {
-    Known { name, api: OpenaiChat, url, keys, host: None, model: None, quirks: &[] }
+    Known { name, api: OpenaiChat, url, keys, host: None, model: None, login: None, quirks: &[] }
 }
 
 const fn local(name: &'static str, url: &'static str, host: &'static str) -> Known {
@@ -82,29 +97,33 @@ const fn local(name: &'static str, url: &'static str, host: &'static str) -> Kno
 #[rustfmt::skip]
 pub const KNOWN: &[Known] = &[
     hosted("anthropic", "https://api.anthropic.com/v1", &["ANTHROPIC_API_KEY"])
-        .api(Anthropic).model("claude-sonnet-4-5"),
+        .api(Anthropic).model("claude-sonnet-5"),
     hosted("openai", "https://api.openai.com/v1", &["OPENAI_API_KEY"])
-        .api(OpenaiResponses).model("gpt-5").quirks(&[CacheKey, CompletionTokens]),
+        .api(OpenaiResponses).model("gpt-5.4").quirks(&[CacheKey, CompletionTokens]),
     hosted("openrouter", "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"])
-        .model("anthropic/claude-sonnet-4.5").quirks(&[CacheMarks, NestedEffort]),
+        .model("anthropic/claude-sonnet-5").quirks(&[CacheMarks, NestedEffort]).login(&auth::OPENROUTER),
     hosted("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", &["GEMINI_API_KEY", "GOOGLE_API_KEY"])
-        .model("gemini-flash-latest").quirks(&[SignedCalls]),
+        .model("gemini-3.5-flash").quirks(&[SignedCalls]),
     hosted("nous", "https://inference-api.nousresearch.com/v1", &["NOUS_API_KEY"])
-        .model("Hermes-4-405B"),
+        .model("Hermes-4-405B").login(&auth::NOUS),
+    hosted("chatgpt", "https://chatgpt.com/backend-api/codex", &[])
+        .api(OpenaiResponses).model("gpt-5.5").quirks(&[CacheKey, Codex]).login(&auth::CHATGPT),
+    hosted("copilot", "https://api.githubcopilot.com", &["COPILOT_GITHUB_TOKEN"])
+        .model("gpt-5-mini").login(&auth::COPILOT),
     hosted("deepseek", "https://api.deepseek.com/v1", &["DEEPSEEK_API_KEY"])
-        .model("deepseek-chat"),
+        .model("deepseek-v4-flash").quirks(&[WantsReasoning]),
     hosted("kimi", "https://api.moonshot.ai/v1", &["MOONSHOT_API_KEY", "KIMI_API_KEY"])
-        .model("kimi-k2.5").quirks(&[CacheKey]),
+        .model("kimi-k2.6").quirks(&[CacheKey, WantsReasoning]),
     hosted("glm", "https://api.z.ai/api/paas/v4", &["ZAI_API_KEY", "GLM_API_KEY"])
-        .model("glm-4.7"),
+        .model("glm-5.2"),
     hosted("minimax", "https://api.minimax.io/anthropic/v1", &["MINIMAX_API_KEY"])
-        .api(Anthropic).model("MiniMax-M2.5"),
+        .api(Anthropic).model("MiniMax-M3"),
     hosted("qwen", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", &["DASHSCOPE_API_KEY"])
-        .model("qwen-plus").quirks(&[QuotaIsThrottle]),
+        .model("qwen3.7-plus").quirks(&[QuotaIsThrottle]),
     hosted("xai", "https://api.x.ai/v1", &["XAI_API_KEY"])
-        .model("grok-4"),
+        .model("grok-4.3"),
     hosted("mistral", "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"])
-        .model("mistral-large-latest").quirks(&[ShortIds, NoStreamOptions, NoReasoningBack]),
+        .model("mistral-medium-latest").quirks(&[ShortIds, NoStreamOptions, NoReasoningBack]),
     hosted("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"])
         .model("openai/gpt-oss-120b").quirks(&[NoReasoningBack]),
     hosted("together", "https://api.together.xyz/v1", &["TOGETHER_API_KEY"])
@@ -121,6 +140,10 @@ pub const KNOWN: &[Known] = &[
     hosted("huggingface", "https://router.huggingface.co/v1", &["HF_TOKEN"]),
     hosted("azure", "{AZURE_OPENAI_ENDPOINT}/openai/v1", &["AZURE_OPENAI_API_KEY"])
         .quirks(&[ApiKeyHeader, CompletionTokens]),
+    hosted("bedrock", "https://bedrock-mantle.{AWS_REGION=us-east-1}.api.aws", &["AWS_BEARER_TOKEN_BEDROCK"])
+        .quirks(&[Bedrock]),
+    hosted("vertex", "https://aiplatform.googleapis.com/v1/projects/{GOOGLE_CLOUD_PROJECT}/locations/global", &[])
+        .quirks(&[Vertex, SignedCalls]),
     local("ollama", "http://127.0.0.1:11434/v1", "OLLAMA_HOST").quirks(&[OllamaPs]),
     local("llamacpp", "http://127.0.0.1:8080/v1", "LLAMA_CPP_HOST").quirks(&[LlamaProps]),
     local("lmstudio", "http://127.0.0.1:1234/v1", "LMSTUDIO_HOST").quirks(&[StudioModels]),

@@ -34,6 +34,8 @@ const OPAQUE: &str = "signature|encrypted_content|encrypted content|redacted_thi
     thinking block|of type 'reasoning'|reasoning_content|reasoning_details";
 const EFFORT: &str = "effort|thinking|'reasoning'|\"reasoning\"|reasoning.summary";
 const IMAGES: &str = "image|vision|multimodal|multi-modal";
+const BLIND: &str = "image input|not support image|not support vision|not a multimodal|support multimodal|\
+    variant `image_url`|only supported by certain models";
 const MISSING: &str = "model_not_found|model not found|not a valid model|unknown model|model not exist";
 
 /// An error response, or an error that came in a stream.
@@ -91,6 +93,7 @@ fn kind(status: Option<u64>, words: &str, endpoint: &Endpoint) -> Kind {
         _ if says("insufficient_quota") && endpoint.has(Quirk::QuotaIsThrottle) => Kind::Throttled,
         _ if says(SPENT) => Kind::Spent,
         Some(402) => Kind::Spent,
+        Some(429) if says("request too large") => Kind::Overflow(None),
         Some(429) => Kind::Throttled,
         Some(401 | 403) => Kind::Denied,
         _ if says(OVERFLOW) => Kind::Overflow(LIMIT.split('|').find_map(|lead| number_after(words, lead))),
@@ -99,7 +102,7 @@ fn kind(status: Option<u64>, words: &str, endpoint: &Endpoint) -> Kind {
         _ if says(DENIED) => Kind::Denied,
         _ if says(MISSING) => Kind::Missing,
         // llama.cpp refuses an image with a 500, and OpenRouter with a 404.
-        _ if says("image input") => Kind::Needs(Repair::DropImages),
+        _ if says(BLIND) => Kind::Blind,
         Some(404) => Kind::Missing,
         Some(408 | 409 | 500..) => Kind::Outage,
         _ if says(OPAQUE) => Kind::Needs(Repair::DropOpaque),

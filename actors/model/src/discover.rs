@@ -7,11 +7,12 @@ use futures_util::stream::FuturesOrdered;
 use perennial_config::Config;
 use perennial_protocol::model::ModelError;
 
+use crate::auth::{self, Access};
 use crate::catalog::KNOWN;
 use crate::provider::Provider;
 use crate::roster::{Roster, Target};
 
-/// A provider that has a table, else one whose key is set, else a local server.
+/// A provider that has a table, else one that has a key or an account, else a local server.
 pub async fn find(roster: &Roster, config: &Config) -> Option<Target> {
     let providers = |names: Vec<&str>| -> Vec<_> {
         names.into_iter().filter_map(|name| roster.provider(name).ok()).collect()
@@ -20,7 +21,9 @@ pub async fn find(roster: &Roster, config: &Config) -> Option<Target> {
     if let Some(target) = first_served(tables).await {
         return Some(target);
     }
-    let keyed = KNOWN.iter().filter(|known| known.keys.iter().any(|key| config.var(key).is_some()));
+    let keyed = KNOWN
+        .iter()
+        .filter(|known| known.login.is_some() || known.keys.iter().any(|key| config.var(key).is_some()));
     match providers(keyed.map(|known| known.name).collect()).iter().find_map(usual_model) {
         Some(target) => Some(target),
         None => first_served(providers(local_servers(config))).await,
@@ -35,7 +38,7 @@ pub fn local_servers(config: &Config) -> Vec<&'static str> {
 }
 
 fn usual_model(provider: &Arc<Provider>) -> Option<Target> {
-    let model = provider.endpoint.known.model.filter(|_| !provider.endpoint.keys.is_empty())?;
+    let model = provider.endpoint.known.model.filter(|_| auth::access(provider) != Access::None)?;
     Some(Target::Served(provider.clone(), model.to_owned()))
 }
 

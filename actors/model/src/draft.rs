@@ -2,17 +2,16 @@
 
 use perennial_protocol::CallId;
 use perennial_protocol::message::{Message, Opaque, Reply, ToolCall};
-use perennial_protocol::model::{Completion, Delta, Drafts};
+use perennial_protocol::model::{Completion, Drafts};
 use perennial_protocol::usage::Usage;
 use serde_json::{Map, Value};
 
 use crate::fault::{Fault, Kind};
+use crate::inline::Speech;
 use crate::wire::Call;
 
 pub struct Draft<'a> {
-    drafts: Drafts<'a>,
-    text: String,
-    reasoning: String,
+    speech: Speech<'a>,
     /// Bytes of output so far.
     progress: usize,
     pub calls: Vec<PartialCall>,
@@ -46,29 +45,26 @@ pub struct Tokens {
 
 impl<'a> Draft<'a> {
     pub fn new(drafts: Drafts<'a>) -> Self {
-        let (text, reasoning, progress, calls, opaque, tokens, finished, truncated, fault) =
-            Default::default();
-        Self { drafts, text, reasoning, progress, calls, opaque, tokens, finished, truncated, fault }
+        let (progress, calls, opaque, tokens, finished, truncated, fault) = Default::default();
+        Self { speech: Speech::new(drafts), progress, calls, opaque, tokens, finished, truncated, fault }
     }
 
     pub fn progress(&self) -> usize {
         self.progress + self.calls.len()
     }
 
+    pub fn has_spoken(&self) -> bool {
+        !self.speech.text.is_empty()
+    }
+
     pub fn say(&mut self, text: &str) {
         self.progress += text.len();
-        if !text.is_empty() {
-            self.text.push_str(text);
-            (self.drafts)(Delta::Text(text.to_owned()));
-        }
+        self.speech.say(text);
     }
 
     pub fn think(&mut self, thought: &str) {
         self.progress += thought.len();
-        if !thought.is_empty() {
-            self.reasoning.push_str(thought);
-            (self.drafts)(Delta::Reasoning(thought.to_owned()));
-        }
+        self.speech.think(thought);
     }
 
     /// Adds to a call's arguments, which some servers send as an object.
@@ -83,10 +79,14 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(self, call: &Call) -> Result<Completion, Fault> {
-        let Self { text, reasoning, calls, opaque, mut tokens, truncated, fault, .. } = self;
+        let Self { mut speech, mut calls, opaque, mut tokens, truncated, fault, .. } = self;
         if let Some(fault) = fault {
             return Err(fault);
         }
+        let may_call =
+            calls.is_empty() && call.request.may_call_tools && !call.request.epoch.tools.is_empty();
+        calls.extend(speech.end(may_call.then_some(&call.request))?);
+        let Speech { text, reasoning, .. } = speech;
         let text = if text.trim().is_empty() { String::new() } else { text };
         let own = |data| Opaque { provider: call.endpoint.name.clone(), data };
         let whole = |PartialCall { name, arguments, opaque }| {

@@ -1,6 +1,5 @@
 //! A provider's settings over its defaults.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use perennial_config::providers::{Api, Provider as Settings};
@@ -17,7 +16,7 @@ pub struct Endpoint {
     pub name: String,
     pub known: &'static Known,
     pub settings: Settings,
-    pub api: Api,
+
     pub base: Url,
     pub keys: Vec<Secret>,
     pub headers: HeaderMap,
@@ -52,7 +51,7 @@ impl Endpoint {
             if settings.api_keys.is_empty() { Vec::from_iter(usual) } else { settings.api_keys.clone() };
         Ok(Self {
             name: name.to_owned(),
-            api: settings.api.unwrap_or(known.api),
+
             headers: headers(name, &settings)?,
             local: known.host.is_some() || is_near(&base),
             known,
@@ -66,15 +65,55 @@ impl Endpoint {
         self.known.quirks.contains(&quirk)
     }
 
-    /// `path` under the base URL, which keeps its query. A bare host gets `/v1` where that is certain.
-    pub fn url(&self, path: &str) -> Url {
+    /// The clouds serve Claude in its own format, beside the rest.
+    pub fn api(&self, model: &str) -> Api {
+        let in_cloud = (self.has(Quirk::Bedrock) || self.has(Quirk::Vertex)) && model.contains("claude");
+        self.settings.api.unwrap_or(if in_cloud { Api::Anthropic } else { self.known.api })
+    }
+
+    /// A subscription pays for its calls.
+    pub fn is_prepaid(&self) -> bool {
+        matches!(self.known.name, "chatgpt" | "copilot")
+    }
+
+    pub fn ask_url(&self, model: &str) -> Url {
+        let api = self.api(model);
+        match (api, self.has(Quirk::Vertex)) {
+            (Api::Anthropic, true) => {
+                self.under(&format!("publishers/anthropic/models/{model}:streamRawPredict"))
+            }
+            (_, true) => self.under("endpoints/openapi/chat/completions"),
+            (Api::Anthropic, _) => self.url(api, "messages"),
+            (Api::OpenaiChat, _) => self.url(api, "chat/completions"),
+            (Api::OpenaiResponses, _) => self.url(api, "responses"),
+        }
+    }
+
+    pub fn models_url(&self) -> Url {
+        let mut url = self.url(self.api(""), "models");
+        if self.has(Quirk::Codex) {
+            url.set_query(Some("client_version=1.0.0"));
+        }
+        url
+    }
+
+    /// Adds the version where the base URL is sure to lack it.
+    fn url(&self, api: Api, path: &str) -> Url {
         let base = self.base.path().trim_end_matches('/');
-        let lacks_version = match self.api {
-            Api::Anthropic => !base.ends_with("/v1"),
-            _ => base.is_empty() && self.known.host.is_some(),
+        let version = match api {
+            _ if base.ends_with("/v1") => "",
+            Api::Anthropic if base.is_empty() && self.has(Quirk::Bedrock) => "anthropic/v1/",
+            Api::Anthropic => "v1/",
+            _ if base.is_empty() && (self.known.host.is_some() || self.has(Quirk::Bedrock)) => "v1/",
+            _ => "",
         };
+        self.under(&format!("{version}{path}"))
+    }
+
+    /// The base URL keeps its query.
+    fn under(&self, path: &str) -> Url {
         let mut url = self.base.clone();
-        url.set_path(&format!("{base}{}/{path}", if lacks_version { "/v1" } else { "" }));
+        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
         url
     }
 
@@ -155,7 +194,7 @@ fn is_near(url: &Url) -> bool {
             !name.contains('.') || [".local", ".lan", ".internal"].iter().any(|end| name.ends_with(end))
         }
         Some(Host::Ipv4(address)) => address.is_loopback() || address.is_private(),
-        Some(Host::Ipv6(address)) => IpAddr::from(address).is_loopback() || address.is_unique_local(),
+        Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unique_local(),
         None => false,
     }
 }

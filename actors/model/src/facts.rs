@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::Quirk;
+use crate::catalog::{Known, Quirk};
 use crate::draft::Tokens;
 use crate::endpoint::Endpoint;
 
@@ -12,36 +12,54 @@ pub struct Facts {
     pub context_tokens: Option<u64>,
     pub max_output_tokens: Option<u64>,
     pub sees_images: Option<bool>,
-    pub takes_effort: Option<bool>,
+
     pub input_price: Option<f64>,
     pub cached_price: Option<f64>,
     pub output_price: Option<f64>,
 }
 
-/// Makers' list prices: the model, its window for input, its output limit, and prices for input, cached
-/// input and output. All of these see images.
+/// A model, its window for input, its output limit, whether it sees, and its list prices for input, cached
+/// input and output. The figures are mostly from models.dev, as of July 2026.
 #[rustfmt::skip]
-const USUAL: &[(&str, u64, u64, [f64; 3])] = &[
-    ("claude-opus-4-6",   200_000,   128_000, [5.0, 0.5, 25.0]),
-    ("claude-opus-4-5",   200_000,   64_000,  [5.0, 0.5, 25.0]),
-    ("claude-opus-4-1",   200_000,   32_000,  [15.0, 1.5, 75.0]),
-    ("claude-sonnet-4-6", 200_000,   64_000,  [3.0, 0.3, 15.0]),
-    ("claude-sonnet-4-5", 200_000,   64_000,  [3.0, 0.3, 15.0]),
-    ("claude-sonnet-4",   200_000,   64_000,  [3.0, 0.3, 15.0]),
-    ("claude-haiku-4-5",  200_000,   64_000,  [1.0, 0.1, 5.0]),
-    ("gpt-5.2",           272_000,   128_000, [1.75, 0.175, 14.0]),
-    ("gpt-5.1",           272_000,   128_000, [1.25, 0.125, 10.0]),
-    ("gpt-5",             272_000,   128_000, [1.25, 0.125, 10.0]),
-    ("gpt-5-mini",        272_000,   128_000, [0.25, 0.025, 2.0]),
-    ("gpt-5-nano",        272_000,   128_000, [0.05, 0.005, 0.4]),
-    ("gpt-4.1",           1_047_576, 32_768,  [2.0, 0.5, 8.0]),
-    ("gpt-4.1-mini",      1_047_576, 32_768,  [0.4, 0.1, 1.6]),
-    ("gpt-4o",            128_000,   16_384,  [2.5, 1.25, 10.0]),
-    ("gpt-4o-mini",       128_000,   16_384,  [0.15, 0.075, 0.6]),
-    ("o3",                200_000,   100_000, [2.0, 0.5, 8.0]),
-    ("o4-mini",           200_000,   100_000, [1.1, 0.275, 4.4]),
-    ("gemini-2.5-pro",    1_048_576, 65_536,  [1.25, 0.125, 10.0]),
-    ("gemini-2.5-flash",  1_048_576, 65_536,  [0.3, 0.03, 2.5]),
+const USUAL: &[(&str, u64, u64, bool, [f64; 3])] = &[
+    ("claude-fable-5",          1_000_000, 128_000, true,  [10.0, 1.0, 50.0]),
+    ("claude-sonnet-5",         1_000_000, 128_000, true,  [2.0, 0.2, 10.0]),
+    ("claude-opus-4-8",         1_000_000, 128_000, true,  [5.0, 0.5, 25.0]),
+    ("claude-opus-4-7",         1_000_000, 128_000, true,  [5.0, 0.5, 25.0]),
+    ("claude-opus-4-6",         1_000_000, 128_000, true,  [5.0, 0.5, 25.0]),
+    ("claude-opus-4-5",         200_000,   64_000,  true,  [5.0, 0.5, 25.0]),
+    ("claude-sonnet-4-6",       1_000_000, 64_000,  true,  [3.0, 0.3, 15.0]),
+    ("claude-sonnet-4-5",       200_000,   64_000,  true,  [3.0, 0.3, 15.0]),
+    ("claude-haiku-4-5",        200_000,   64_000,  true,  [1.0, 0.1, 5.0]),
+    ("gpt-5.5",                 272_000,   128_000, true,  [5.0, 0.5, 30.0]),
+    ("gpt-5.4",                 272_000,   128_000, true,  [2.5, 0.25, 15.0]),
+    ("gpt-5.4-mini",            272_000,   128_000, true,  [0.75, 0.075, 4.5]),
+    ("gpt-5.4-nano",            272_000,   128_000, true,  [0.2, 0.02, 1.25]),
+    ("gpt-5.2",                 272_000,   128_000, true,  [1.75, 0.175, 14.0]),
+    ("gpt-5.1",                 272_000,   128_000, true,  [1.25, 0.125, 10.0]),
+    ("gpt-5",                   272_000,   128_000, true,  [1.25, 0.125, 10.0]),
+    ("gpt-5-mini",              272_000,   128_000, true,  [0.25, 0.025, 2.0]),
+    ("gpt-5-nano",              272_000,   128_000, true,  [0.05, 0.005, 0.4]),
+    ("gpt-4.1",                 1_047_576, 32_768,  true,  [2.0, 0.5, 8.0]),
+    ("gpt-4.1-mini",            1_047_576, 32_768,  true,  [0.4, 0.1, 1.6]),
+    ("gpt-4o",                  128_000,   16_384,  true,  [2.5, 1.25, 10.0]),
+    ("gpt-4o-mini",             128_000,   16_384,  true,  [0.15, 0.075, 0.6]),
+    ("o3",                      200_000,   100_000, true,  [2.0, 0.5, 8.0]),
+    ("o4-mini",                 200_000,   100_000, true,  [1.1, 0.275, 4.4]),
+    ("gemini-3.5-flash",        1_048_576, 65_536,  true,  [1.5, 0.15, 9.0]),
+    ("gemini-3.1-pro-preview",  1_048_576, 65_536,  true,  [2.0, 0.2, 12.0]),
+    ("gemini-3.1-flash-lite",   1_048_576, 65_536,  true,  [0.25, 0.025, 1.5]),
+    ("gemini-2.5-pro",          1_048_576, 65_536,  true,  [1.25, 0.125, 10.0]),
+    ("gemini-2.5-flash",        1_048_576, 65_536,  true,  [0.3, 0.03, 2.5]),
+    ("deepseek-v4-pro",         1_000_000, 384_000, false, [0.435, 0.003625, 0.87]),
+    ("deepseek-v4-flash",       1_000_000, 384_000, false, [0.14, 0.0028, 0.28]),
+    ("kimi-k2.6",               262_144,   262_144, true,  [0.95, 0.16, 4.0]),
+    ("glm-5.2",                 1_000_000, 131_072, false, [1.4, 0.26, 4.4]),
+    ("MiniMax-M3",              1_000_000, 128_000, true,  [0.3, 0.06, 1.2]),
+    ("qwen3.7-plus",            1_000_000, 65_536,  true,  [0.5, 0.05, 3.0]),
+    ("grok-4.3",                1_000_000, 30_000,  true,  [1.25, 0.2, 2.5]),
+    ("mistral-medium-latest",   262_144,   262_144, true,  [0.4, 0.4, 2.0]),
+    ("gpt-oss-120b",            131_072,   32_768,  false, [0.15, 0.075, 0.6]),
 ];
 
 impl Facts {
@@ -51,7 +69,7 @@ impl Facts {
             context_tokens: set.context_tokens.or(endpoint.settings.context_tokens),
             max_output_tokens: set.max_output_tokens,
             sees_images: set.sees_images,
-            takes_effort: None,
+
             input_price: set.input_price,
             cached_price: set.cached_price,
             output_price: set.output_price,
@@ -65,17 +83,18 @@ impl Facts {
         let dated = |rest: &str| rest.is_empty() || rest.starts_with("-20") || rest.starts_with("@20");
         let row = USUAL.iter().find(|(name, ..)| model.strip_prefix(name).is_some_and(dated));
         // Whatever a server of the user's own calls its model, its window and price are its own.
-        match row.filter(|_| endpoint.known.model.is_some() || !endpoint.local) {
-            Some(&(_, window, output, [input_price, cached_price, output_price])) => Self {
-                context_tokens: Some(window),
-                max_output_tokens: Some(output),
-                sees_images: Some(true),
-                takes_effort: None,
-                input_price: Some(input_price),
-                cached_price: Some(cached_price),
-                output_price: Some(output_price),
-            },
-            None => Self::default(),
+        let row = row
+            .filter(|_| endpoint.known != &Known::OTHER && endpoint.known.host.is_none() || !endpoint.local);
+        let Some(&(_, window, output, sees, prices)) = row else { return Self::default() };
+        let [input_price, cached_price, output_price] =
+            prices.map(|price| (!endpoint.is_prepaid()).then_some(price));
+        Self {
+            context_tokens: Some(window),
+            max_output_tokens: Some(output),
+            sees_images: Some(sees),
+            input_price,
+            cached_price,
+            output_price,
         }
     }
 
@@ -84,7 +103,7 @@ impl Facts {
             context_tokens: self.context_tokens.or(other.context_tokens),
             max_output_tokens: self.max_output_tokens.or(other.max_output_tokens),
             sees_images: self.sees_images.or(other.sees_images),
-            takes_effort: self.takes_effort.or(other.takes_effort),
+
             input_price: self.input_price.or(other.input_price),
             cached_price: self.cached_price.or(other.cached_price),
             output_price: self.output_price.or(other.output_price),

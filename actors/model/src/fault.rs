@@ -34,6 +34,8 @@ pub enum Kind {
     Needs(Repair),
     /// The model does not take the effort that was asked for.
     NoEffort,
+    /// The model takes no images at all.
+    Blind,
     /// There is no such model, or no way to reach it.
     Missing,
     /// The request is refused, and would be again.
@@ -60,7 +62,7 @@ impl Fault {
             }
             Kind::Overflow(context_tokens) => ModelError::Overflow { why, context_tokens },
             Kind::Missing => ModelError::Unconfigured(why),
-            Kind::Denied | Kind::Garbled | Kind::Needs(_) | Kind::NoEffort | Kind::Refused => {
+            Kind::Denied | Kind::Garbled | Kind::Needs(_) | Kind::NoEffort | Kind::Blind | Kind::Refused => {
                 ModelError::Failed(why)
             }
         }

@@ -1,6 +1,7 @@
 //! The provider's actor: it knows which keys are resting, and why.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use perennial_supervisor::{Context, Reply};
@@ -23,7 +24,7 @@ pub enum Message {
         reply: Reply<Lease>,
     },
     Failed {
-        key: usize,
+        keys: Range<usize>,
         model: String,
         fault: Fault,
     },
@@ -64,9 +65,10 @@ impl Actor for Keys {
     ) -> Result<(), ActorProcessingErr> {
         match message {
             Message::Lease { keys, model, reply } => drop(reply.send(state.lease(keys, &model))),
-            Message::Failed { key, model, fault } => {
+            Message::Failed { keys, model, fault } => {
                 state.context.degraded(Some(format!("{model}: {}", fault.why)));
-                state.rests.insert((key, model), (Instant::now() + rest(&fault), fault));
+                let rest = (Instant::now() + rest(&fault), fault);
+                state.rests.extend(keys.map(|key| ((key, model.clone()), rest.clone())));
             }
             Message::Worked { key, model } => {
                 state.context.degraded(None);

@@ -1,10 +1,14 @@
 //! Asking a provider what it serves.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use perennial_net::{describe, read_capped};
-use reqwest::Method;
+use perennial_config::write_atomic;
+use perennial_net::read_capped;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 use url::Url;
 
@@ -12,44 +16,83 @@ use crate::catalog::Quirk;
 use crate::facts::Facts;
 use crate::fault::{Fault, Kind};
 use crate::provider::Provider;
-use crate::stream;
+use crate::{auth, lock, stream};
 
+const KEPT_FOR: Duration = Duration::from_hours(24);
 const MAX_BYTES: usize = 16 << 20;
 
 /// How long a turn may be kept waiting for an answer that it can do without.
-pub const QUICK: Duration = Duration::from_secs(2);
+const QUICK: Duration = Duration::from_secs(2);
 
 pub type Models = Vec<(String, Facts)>;
 
 /// The one look-up that a provider gets. Its failure is kept too.
 #[derive(Default)]
-pub struct Listing(OnceCell<Models>);
+pub struct Listing {
+    answer: Mutex<Arc<OnceCell<Result<Models, Fault>>>>,
+    asked_again: Mutex<HashSet<String>>,
+}
 
 impl Listing {
     pub async fn facts(&self, provider: &Provider, model: &str) -> Facts {
-        let look_up = async || {
-            fetch(provider, QUICK).await.unwrap_or_else(|fault| {
-                tracing::debug!(provider = provider.endpoint.name, fault.why, "lists no models");
-                Models::new()
-            })
-        };
-        let models = self.0.get_or_init(look_up).await;
+        let answer = lock(&self.answer).clone();
+        let models = answer.get_or_init(|| look_up(provider)).await.as_deref().unwrap_or_default();
         let named = models.iter().find(|(id, _)| id == model || id.strip_suffix(":latest") == Some(model));
         // A local server with one model answers to any name.
         let only = models.first().filter(|_| models.len() == 1 && provider.endpoint.local);
         named.or(only).map(|(_, facts)| *facts).unwrap_or_default()
     }
 
-    /// Unlike [`facts`](Self::facts), it asks again after a failure.
-    pub async fn models(&self, provider: &Provider) -> Result<&Models, Fault> {
-        self.0.get_or_try_init(|| fetch(provider, QUICK)).await
+    /// Unlike [`facts`](Self::facts), it always asks.
+    pub async fn models(&self, provider: &Provider) -> Result<Models, Fault> {
+        let models = look_up(provider).await?;
+        *lock(&self.answer) = Arc::new(OnceCell::from(Ok(models.clone())));
+        Ok(models)
     }
+
+    /// A model has answered. If its server was down or had yet to load it, there is now more to learn.
+    pub fn ask_again(&self, provider: &Provider, model: &str) {
+        let mut answer = lock(&self.answer);
+        let was_down = matches!(answer.get(), Some(Err(Fault { kind: Kind::Outage | Kind::Stalled, .. })));
+        let loads = provider.endpoint.has(Quirk::OllamaPs) || provider.endpoint.has(Quirk::StudioModels);
+        if (was_down || loads) && lock(&self.asked_again).insert(model.to_owned()) {
+            *answer = Arc::default();
+        }
+    }
+}
+
+/// A distant provider's list is kept on disk, so that a one-shot run need not wait for it.
+async fn look_up(provider: &Provider) -> Result<Models, Fault> {
+    if provider.endpoint.local {
+        return fetch(provider, QUICK).await;
+    }
+    let file = cache_file(provider);
+    let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+    let kept = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    match kept {
+        Some(models) if age.is_some_and(|age| age < KEPT_FOR) => Ok(models),
+        stale => {
+            let fetched = fetch(provider, QUICK).await;
+            if let Ok(models) = &fetched
+                && let Err(error) =
+                    write_atomic(&file, serde_json::to_vec(models).expect("facts are plain data"))
+            {
+                tracing::warn!(%error, "cannot keep the list of models");
+            }
+            fetched.or_else(|fault| stale.ok_or(fault))
+        }
+    }
+}
+
+fn cache_file(provider: &Provider) -> PathBuf {
+    let name = hex::encode(Sha256::digest(provider.endpoint.base.as_str()));
+    provider.live.config().home.state().join("listings").join(name)
 }
 
 pub async fn fetch(provider: &Provider, limit: Duration) -> Result<Models, Fault> {
     let endpoint = &provider.endpoint;
     let both = async {
-        let list = get(provider, endpoint.url("models")).await?;
+        let list = get(provider, endpoint.models_url()).await?;
         let entries = [&list["data"], &list["models"], &list].into_iter().find_map(Value::as_array);
         let entries = entries.ok_or_else(|| Kind::Garbled.because("the answer is not a list of models"))?;
         let mut models: Models = entries.iter().filter_map(entry).collect();
@@ -71,9 +114,9 @@ pub async fn fetch(provider: &Provider, limit: Duration) -> Result<Models, Fault
 }
 
 async fn get(provider: &Provider, url: Url) -> Result<Value, Fault> {
-    let sent = provider.request(Method::GET, url, 0).await?.send().await;
-    let response = stream::accepted(provider, sent.map_err(|error| Kind::Outage.because(describe(&error)))?);
-    let body = read_capped(response.await?, MAX_BYTES).await;
+    let request =
+        auth::authorise(provider, provider.client()?.get(url), provider.endpoint.api(""), 0).await?;
+    let body = read_capped(stream::send(provider, request).await?, MAX_BYTES).await;
     let body = body.map_err(|error| Kind::Outage.because(error.to_string()))?;
     serde_json::from_slice(&body).map_err(|_| Kind::Garbled.because("the answer is not JSON"))
 }
@@ -95,8 +138,9 @@ fn entry(entry: &Value) -> Option<(String, Facts)> {
         ),
         max_output_tokens: size("/top_provider/max_completion_tokens /max_tokens"),
         sees_images: (inputs.map(|inputs| inputs.iter().any(|input| input == "image")))
-            .or(at("/capabilities/vision /capabilities/supports/vision").find_map(Value::as_bool)),
-        takes_effort: None,
+            .or(at("/capabilities/vision /capabilities/supports/vision /capabilities/image_input/supported")
+                .find_map(Value::as_bool)),
+
         input_price: price("/pricing/prompt", "/pricing/input"),
         cached_price: price("/pricing/input_cache_read", "/pricing/cached_input"),
         output_price: price("/pricing/completion", "/pricing/output"),
@@ -114,8 +158,8 @@ fn add_loaded(models: &mut Models, loaded: &Value) {
         let windows = ["/default_generation_settings/n_ctx", "/context_length", "/loaded_context_length"];
         let window = windows.iter().find_map(|path| own.pointer(path)?.as_u64()).filter(|size| *size > 0);
         facts.context_tokens = window.or(facts.context_tokens);
-        facts.sees_images =
-            own["modalities"]["vision"].as_bool().or(own["type"].as_str().map(|t| t == "vlm"));
+        let sees = own["modalities"]["vision"].as_bool().or(own["type"].as_str().map(|kind| kind == "vlm"));
+        facts.sees_images = sees.or(facts.sees_images);
     }
     models.sort_by_key(|(_, facts)| facts.context_tokens.is_none());
 }

@@ -3,15 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 
-use perennial_config::Secret;
-use perennial_config::providers::Api;
 use perennial_env::Live;
 use perennial_net::NetError;
-use perennial_protocol::model::ModelInfo;
+use perennial_protocol::model::{Effort, ModelInfo};
 use perennial_supervisor::{Address, Child, Pool};
-use reqwest::{Client, Method, RequestBuilder, redirect};
-use url::Url;
+use reqwest::{Client, redirect};
 
+use crate::auth::{self, Access, Bearer};
 use crate::catalog::Quirk;
 use crate::endpoint::Endpoint;
 use crate::facts::Facts;
@@ -27,17 +25,36 @@ pub struct Provider {
     pub endpoint: Endpoint,
     pub live: Live,
     pub listing: Listing,
+    pub bearer: Bearer,
     address: Address<Message>,
     pool: Pool,
     client: OnceLock<Result<Client, NetError>>,
     /// What its refusals have taught, by model.
-    learned: Mutex<HashMap<String, Facts>>,
+    learned: Mutex<HashMap<String, Lessons>>,
+}
+
+#[derive(Default)]
+pub struct Lessons {
+    pub facts: Facts,
+    refused_efforts: Vec<Option<Effort>>,
+}
+
+impl Lessons {
+    pub fn refuse(&mut self, effort: Option<Effort>) {
+        if !self.refused_efforts.contains(&effort) {
+            self.refused_efforts.push(effort);
+        }
+    }
 }
 
 impl Provider {
     pub fn new(endpoint: Endpoint, live: &Live, address: Address<Message>, pool: Pool) -> Self {
-        let (listing, client, learned) = Default::default();
-        Self { endpoint, live: live.clone(), listing, address, pool, client, learned }
+        let (listing, bearer, client, learned) = Default::default();
+        Self { endpoint, live: live.clone(), listing, bearer, address, pool, client, learned }
+    }
+
+    pub fn name_of(&self, model: &str) -> String {
+        format!("{}/{model}", self.endpoint.name)
     }
 
     pub fn child(&self) -> Child {
@@ -65,35 +82,54 @@ impl Provider {
     }
 
     /// A report that the actor misses is one that its restart would have wiped.
-    pub fn report(&self, key: usize, model: &str, fault: Option<&Fault>) {
-        let model = model.to_owned();
-        self.address.cast(match fault {
-            Some(fault) => Message::Failed { key, model, fault: fault.clone() },
-            None => Message::Worked { key, model },
-        });
+    pub fn failed(&self, key: usize, model: &str, fault: &Fault) {
+        let keys = match fault.kind {
+            Kind::Outage | Kind::Stalled => 0..self.endpoint.keys.len().max(1),
+            _ => key..key + 1,
+        };
+        self.address.cast(Message::Failed { keys, model: model.to_owned(), fault: fault.clone() });
     }
 
-    pub fn learn(&self, model: &str, lesson: impl FnOnce(&mut Facts)) {
+    pub fn worked(&self, key: usize, model: &str) {
+        self.address.cast(Message::Worked { key, model: model.to_owned() });
+    }
+
+    /// Has the token renewed before its next use, and says whether there is one.
+    pub fn distrust_token(&self) -> bool {
+        self.bearer.distrust();
+        match auth::access(self) {
+            Access::Account => true,
+            Access::Cloud => self.endpoint.has(Quirk::Vertex),
+            Access::None | Access::Key => false,
+        }
+    }
+
+    pub fn refuses(&self, model: &str, effort: Option<Effort>) -> bool {
+        lock(&self.learned).get(model).is_some_and(|lessons| lessons.refused_efforts.contains(&effort))
+    }
+
+    pub fn learn(&self, model: &str, lesson: impl FnOnce(&mut Lessons)) {
         lesson(lock(&self.learned).entry(model.to_owned()).or_default());
     }
 
     /// The settings, over what the provider has told, over what is known of the model's family.
     pub async fn facts(&self, model: &str) -> Facts {
-        let learned = lock(&self.learned).get(model).copied().unwrap_or_default();
+        let learned = lock(&self.learned).get(model).map(|lessons| lessons.facts).unwrap_or_default();
         let set = Facts::configured(&self.endpoint, model);
         let usual = Facts::usual(&self.endpoint, model);
-        let must_ask = set.or(usual).context_tokens.is_none();
+        // Those who resell a model give it a window and a price of their own.
+        let is_resold = model.contains('/') || self.endpoint.is_prepaid();
+        let must_ask = set.context_tokens.is_none() && (usual.context_tokens.is_none() || is_resold);
         let told = if must_ask { self.listing.facts(self, model).await } else { Facts::default() };
         // A window that was set too large would overflow for ever.
         let context_tokens = learned.context_tokens.into_iter().chain(set.context_tokens).min();
         Facts { context_tokens, ..set }.or(learned).or(told).or(usual)
     }
 
-    pub async fn describe(&self, model: &str) -> ModelInfo {
-        let facts = self.facts(model).await;
+    pub fn info(&self, model: &str, facts: Facts) -> ModelInfo {
         let context_tokens = facts.window(&self.endpoint);
         ModelInfo {
-            name: format!("{}/{model}", self.endpoint.name),
+            name: self.name_of(model),
             context_tokens,
             sees_images: facts.sees_images.unwrap_or(true),
             small: self.endpoint.local && context_tokens <= SMALL_WINDOW,
@@ -112,26 +148,5 @@ impl Provider {
             })
         };
         self.client.get_or_init(build).clone().map_err(|error| Kind::Missing.because(error.to_string()))
-    }
-
-    /// A request that carries the key numbered `key`.
-    pub async fn request(&self, method: Method, url: Url, key: usize) -> Result<RequestBuilder, Fault> {
-        let endpoint = &self.endpoint;
-        let mut request = self.client()?.request(method, url);
-        if endpoint.api == Api::Anthropic {
-            request = request.header("anthropic-version", "2023-06-01");
-        }
-        let request = match (endpoint.keys.get(key).map(Secret::expose).map(str::trim), endpoint.known.keys) {
-            (Some(key), _) if endpoint.has(Quirk::ApiKeyHeader) => request.header("api-key", key),
-            (Some(key), _) if endpoint.api == Api::Anthropic => request.header("x-api-key", key),
-            (Some(key), _) => request.bearer_auth(key),
-            (None, [variable, ..]) if endpoint.settings.base_url.is_none() => {
-                let advice =
-                    format!("no key: set {variable}, or run `perennial auth login {}`", endpoint.name);
-                return Err(Kind::Missing.because(advice));
-            }
-            (None, _) => request,
-        };
-        Ok(request.headers(endpoint.headers.clone()))
     }
 }

@@ -39,7 +39,7 @@ pub enum Target {
 impl Target {
     pub fn name(&self) -> String {
         match self {
-            Self::Served(provider, model) => format!("{}/{model}", provider.endpoint.name),
+            Self::Served(provider, model) => provider.name_of(model),
             Self::Builtin(_, Choice::Named(name)) => name.clone(),
             Self::Builtin(..) => "builtin".to_owned(),
         }

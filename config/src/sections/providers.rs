@@ -17,6 +17,8 @@ pub struct Provider {
     pub base_url: Option<HttpUrl>,
     /// Where signing in happens, for a provider that has accounts.
     pub auth_url: Option<HttpUrl>,
+    /// The OAuth app to sign in through.
+    pub client_id: Option<String>,
     /// Used in order: the next one serves while a key is throttled or refused.
     pub api_keys: Vec<Secret>,
     /// Sent with every request.

@@ -9,7 +9,7 @@ use crate::catalog::Quirk;
 use crate::draft::{Draft, PartialCall, Tokens};
 use crate::fault::Kind;
 
-/// Where servers stream reasoning. It goes back under the name that it came by.
+/// Where servers stream reasoning. Those that use the first name want it back.
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 
 pub fn body(call: &Call) -> Vec<u8> {
@@ -24,7 +24,7 @@ pub fn body(call: &Call) -> Vec<u8> {
         "reasoning_effort": call.effort().filter(|_| !nested),
         "reasoning": call.effort().filter(|_| nested).map(|effort| json!({ "effort": effort })),
         "prompt_cache_key": call.cache_key(),
-        "tool_choice": (!request.may_call_tools && !request.epoch.tools.is_empty()).then_some("none"),
+        "tool_choice": call.forbids_tools().then_some("none"),
     }));
     let marks = has(Quirk::CacheMarks) && call.model.contains("claude");
     body.add(request.epoch.wire(&call.format, |epoch| opening(epoch, marks)));
@@ -111,6 +111,8 @@ fn assistant(call: &Call, reply: &Reply, marked: Option<bool>) -> Value {
         message["reasoning_details"] = own["reasoning_details"].clone();
     } else if own["field"] == "reasoning_content" && !call.endpoint.has(Quirk::NoReasoningBack) {
         message["reasoning_content"] = reply.reasoning.as_str().into();
+    } else if call.endpoint.has(Quirk::WantsReasoning) && !reply.calls.is_empty() {
+        message["reasoning_content"] = " ".into();
     }
     if !reply.calls.is_empty() {
         message["tool_calls"] = reply.calls.iter().map(|one| tool_call(call, one)).collect();

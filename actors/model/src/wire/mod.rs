@@ -1,17 +1,19 @@
 //! The wire formats. A body is put together from bytes that its messages keep, so a step serialises only
 //! what is new.
 
+mod anthropic;
 mod chat;
+mod responses;
 
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use perennial_config::providers::Api;
 use perennial_protocol::CallId;
 use perennial_protocol::message::{Image, Opaque, ToolCall};
 use perennial_protocol::model::{Effort, Request};
 use perennial_protocol::text;
 use serde_json::Value;
-use url::Url;
 
 use crate::catalog::Quirk;
 use crate::draft::Draft;
@@ -25,36 +27,50 @@ const NOTHING: &str = "(empty)";
 pub struct Call<'a> {
     pub endpoint: &'a Endpoint,
     pub model: &'a str,
+    pub api: Api,
     pub facts: Facts,
     pub request: Request,
+    /// The model has refused what was asked of its reasoning, so nothing is.
+    pub plain: bool,
     /// Names all that the encoding of a message depends on.
     format: Arc<str>,
 }
 
 pub enum Reader {
     Chat(chat::Reader),
+    Responses(responses::Reader),
+    Anthropic(anthropic::Reader),
 }
 
 impl<'a> Call<'a> {
     pub fn new(endpoint: &'a Endpoint, model: &'a str, facts: Facts, request: Request) -> Self {
-        let format = format!("{:?} {} {} {model}", endpoint.api, endpoint.known.name, endpoint.name).into();
-        Self { endpoint, model, facts, request, format }
-    }
-
-    pub fn url(&self) -> Url {
-        self.endpoint.url("chat/completions")
+        let api = endpoint.api(model);
+        let format = format!("{api:?} {} {} {model}", endpoint.known.name, endpoint.name).into();
+        Self { endpoint, model, api, facts, request, plain: false, format }
     }
 
     pub fn body(&self) -> Vec<u8> {
-        chat::body(self)
+        match self.api {
+            Api::OpenaiChat => chat::body(self),
+            Api::OpenaiResponses => responses::body(self),
+            Api::Anthropic => anthropic::body(self),
+        }
     }
 
     pub fn reader(&self) -> Reader {
-        Reader::Chat(chat::Reader::default())
+        match self.api {
+            Api::OpenaiChat => Reader::Chat(chat::Reader::default()),
+            Api::OpenaiResponses => Reader::Responses(responses::Reader::default()),
+            Api::Anthropic => Reader::Anthropic(anthropic::Reader::default()),
+        }
     }
 
-    pub fn effort(&self) -> Option<Effort> {
-        self.request.effort.filter(|_| self.facts.takes_effort != Some(false))
+    fn effort(&self) -> Option<Effort> {
+        self.request.effort.filter(|_| !self.plain)
+    }
+
+    fn forbids_tools(&self) -> bool {
+        !self.request.may_call_tools && !self.request.epoch.tools.is_empty()
     }
 
     /// The limit that was asked for or set, within the model's own.
@@ -80,10 +96,14 @@ impl<'a> Call<'a> {
 }
 
 impl Reader {
-    pub fn read(&mut self, event: &Value, draft: &mut Draft) {
+    /// Says whether the event was the stream's last.
+    pub fn read(&mut self, event: &Value, draft: &mut Draft) -> bool {
         match self {
             Self::Chat(reader) => reader.read(event, draft),
+            Self::Responses(reader) => reader.read(event, draft),
+            Self::Anthropic(reader) => reader.read(event, draft),
         }
+        draft.finished && (matches!(self, Self::Responses(_)) || event["type"] == "message_stop")
     }
 }
 
@@ -110,6 +130,13 @@ impl Body {
         self.0.extend_from_slice(json);
     }
 
+    /// Adds a member to the object that was added last.
+    fn amend(&mut self, member: &str) {
+        self.0.pop();
+        self.add(member);
+        self.close("}");
+    }
+
     fn close(&mut self, brackets: &str) {
         self.0.extend_from_slice(brackets.as_bytes());
     }
@@ -131,8 +158,12 @@ fn filled(text: &str) -> &str {
     if text.trim().is_empty() { NOTHING } else { text }
 }
 
+fn image_data(image: &Image) -> String {
+    BASE64_STANDARD.encode(&image.data)
+}
+
 fn data_url(image: &Image) -> String {
-    format!("data:{};base64,{}", image.media_type, BASE64_STANDARD.encode(&image.data))
+    format!("data:{};base64,{}", image.media_type, image_data(image))
 }
 
 /// A name that every provider accepts, whatever the model made up.

@@ -12,7 +12,7 @@ async fn a_usual_key_is_all_that_is_needed() {
     let info = rig.model.describe(&Choice::Default).await.unwrap();
     assert_eq!(
         (&*info.name, info.context_tokens, info.small),
-        ("anthropic/claude-sonnet-4-5", 200_000, false)
+        ("anthropic/claude-sonnet-5", 1_000_000, false)
     );
 }
 
