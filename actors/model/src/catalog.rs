@@ -108,7 +108,7 @@ pub const KNOWN: &[Known] = &[
         .model("Hermes-4-405B").login(&auth::NOUS),
     hosted("chatgpt", "https://chatgpt.com/backend-api/codex", &[])
         .api(OpenaiResponses).model("gpt-5.5").quirks(&[CacheKey, Codex]).login(&auth::CHATGPT),
-    hosted("copilot", "https://api.githubcopilot.com", &["COPILOT_GITHUB_TOKEN"])
+    hosted("copilot", "https://api.githubcopilot.com", &[])
         .model("gpt-5-mini").login(&auth::COPILOT),
     hosted("deepseek", "https://api.deepseek.com/v1", &["DEEPSEEK_API_KEY"])
         .model("deepseek-v4-flash").quirks(&[WantsReasoning]),

@@ -18,6 +18,7 @@ pub struct ProviderInfo {
     /// It has accounts that [`Handle::sign_in`] can sign in to.
     pub signs_in: bool,
     pub access: Access,
+    pub has_table: bool,
     /// It is worth asking for its models: it has a table or a credential, or may be running here.
     pub at_hand: bool,
 }
@@ -33,15 +34,15 @@ impl Handle {
             let provider = self.0.roster.provider(name).ok();
             let known = provider.as_ref().map(|provider| provider.endpoint.known).or(Known::named(name));
             let access = provider.map_or(Access::None, |provider| auth::access(&provider));
+            let has_table = config.providers.contains_key(name);
             ProviderInfo {
+                has_table,
                 name: name.to_owned(),
                 variable: known
                     .filter(|known| known.name == name)
                     .and_then(|known| known.keys.first().copied()),
                 signs_in: known.is_some_and(|known| known.login.is_some()),
-                at_hand: access != Access::None
-                    || config.providers.contains_key(name)
-                    || local.contains(&name),
+                at_hand: access != Access::None || has_table || local.contains(&name),
                 access,
             }
         };

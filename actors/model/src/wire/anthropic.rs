@@ -100,8 +100,11 @@ fn thoughts<'r>(call: &Call, reply: &'r Reply) -> &'r [Value] {
 
 /// At least one, and the last is never a thought, which cannot be a breakpoint.
 fn blocks(call: &Call, message: &Message) -> Vec<Value> {
+    // A request without tools may hold no calls, so those of the past are put in words.
+    let toolless = call.request.epoch.tools.is_empty();
     match message {
         Message::User(content) => parts(content),
+        Message::Tool(result) if toolless => parts(&result.content),
         Message::Tool(result) => vec![json!({
             "type": "tool_result",
             "tool_use_id": result.call,
@@ -114,6 +117,7 @@ fn blocks(call: &Call, message: &Message) -> Vec<Value> {
                 blocks.push(json!({ "type": "text", "text": filled(&reply.text) }));
             }
             blocks.extend(reply.calls.iter().map(|one| {
+if toolless { return json!({ "type": "text", "text": format!("[Called {} with {}]", name(one), arguments(one)) }); }
                 let input: Value = serde_json::from_str(arguments(one)).expect("`arguments` gives JSON");
                 json!({ "type": "tool_use", "id": one.id, "name": name(one), "input": input })
             }));

@@ -45,7 +45,8 @@ pub enum Reader {
 impl<'a> Call<'a> {
     pub fn new(endpoint: &'a Endpoint, model: &'a str, facts: Facts, request: Request) -> Self {
         let api = endpoint.api(model);
-        let format = format!("{api:?} {} {} {model}", endpoint.known.name, endpoint.name).into();
+        let toolless = request.epoch.tools.is_empty();
+        let format = format!("{api:?} {} {} {model} {toolless}", endpoint.known.name, endpoint.name).into();
         Self { endpoint, model, api, facts, request, plain: false, format }
     }
 

@@ -5,7 +5,7 @@ use perennial_protocol::model::ModelError;
 use serde_json::{Value, json};
 
 use crate::rig::*;
-use crate::server::{Step, events, status};
+use crate::server::{Server, Step, events, status};
 
 fn call(index: u64, id: &str, name: &str, arguments: &str) -> Value {
     json!({ "tool_calls": [{ "index": index, "id": id, "function": { "name": name, "arguments": arguments } }] })
@@ -102,4 +102,88 @@ async fn a_key_that_an_error_repeats_is_not_shown() {
     let (rig, _server) = Rig::playing("api_keys = ['sk-very-secret']", [refusal]).await;
     let error = rig.ask().await.unwrap_err().to_string();
     assert_eq!(error, "a/m: the key was refused: [redacted] is wrong (HTTP 401)");
+}
+
+#[tokio::test]
+async fn streams_are_read_however_they_are_framed() {
+    let (said, end) = (delta(json!({ "content": "héllo" })), finish("stop"));
+    let whole = json!({ "choices": [{ "message": { "content": "héllo" }, "finish_reason": "stop" }] });
+    for body in [
+        format!("\u{feff}data: {said}\r\n\r\ndata: {end}\r\n\r\n"),
+        format!("data:{said}\ndata:{end}"),
+        format!(": hi\n\nevent: chunk\nid: 1\ndata: {said}\n\ndata: ping\n\ndata: [DONE]\n\n"),
+        format!("{whole:#}"),
+    ] {
+        let bytewise = body.bytes().fold(events([]), |response, byte| response.raw([byte]));
+        let (rig, _server) = Rig::playing("retries = 0", [bytewise]).await;
+        assert_eq!(rig.ask().await.unwrap().reply.text, "héllo", "{body}");
+    }
+}
+
+#[tokio::test]
+async fn reasoning_and_signatures_go_back_only_to_their_provider() {
+    let mut signed = call(0, "x", "read", "{}");
+    signed["tool_calls"][0]["extra_content"] = json!({ "google": { "thought_signature": "sig" } });
+    let first = chat([json!({ "reasoning_content": "hm" }), signed, call(1, "y", "read", "{}")]);
+    let (rig, a, b) = Rig::chain("", [first, say("fine")], [say("fine")]).await;
+    let history = after(&rig.ask().await.unwrap());
+    assert_eq!(rig.shown(), "");
+    rig.send(request(history.clone())).await.unwrap();
+    rig.send(named("b/m", history)).await.unwrap();
+
+    let sent = &a.seen()[1].json["messages"][2];
+    assert_eq!(sent["reasoning_content"], "hm");
+    assert_eq!(sent["tool_calls"][0]["extra_content"]["google"]["thought_signature"], "sig");
+    assert_eq!(sent["tool_calls"][1].get("extra_content"), None);
+    assert!(!b.seen()[0].text.contains("extra_content") && !b.seen()[0].text.contains("reasoning"));
+}
+
+#[tokio::test]
+async fn a_call_that_another_model_made_is_dressed_for_each_provider() {
+    let server =
+        Server::playing([chat([call(0, "x", "read", "{}")]), say("."), say("."), say("."), say(".")]).await;
+    let names = ["mistral", "deepseek", "gemini", "openrouter"];
+    let rig =
+        Rig::new(&(table("a", &server, "") + &names.map(|name| table(name, &server, "")).concat())).await;
+    let history = after(&rig.send(named("a/m", [user("hi")])).await.unwrap());
+    for name in names {
+        rig.send(named(&format!("{name}/claude"), history.clone())).await.unwrap();
+    }
+    let seen = server.seen();
+    let sent = |request: usize| &seen[request].json["messages"][2];
+    assert_eq!(sent(1)["tool_calls"][0]["id"].as_str().unwrap().len(), 9);
+    assert_eq!(sent(2)["reasoning_content"], " ");
+    assert!(sent(3)["tool_calls"][0]["extra_content"]["google"]["thought_signature"].is_string());
+    assert_eq!(seen[4].text.matches("cache_control").count(), 3);
+}
+
+#[tokio::test]
+async fn pieces_of_routed_reasoning_go_back_whole() {
+    let piece = |text: &str, signature: &str| json!({ "reasoning": text, "reasoning_details": [{ "type": "reasoning.text", "index": 0, "text": text, "signature": signature }] });
+    let first = chat([piece("h", ""), piece("m", "sig"), call(0, "x", "read", "{}")]);
+    let (rig, server) = Rig::playing("", [first, say("fine")]).await;
+    rig.send(request(after(&rig.ask().await.unwrap()))).await.unwrap();
+    assert_eq!(
+        server.seen()[1].json["messages"][2]["reasoning_details"],
+        piece("hm", "sig")["reasoning_details"]
+    );
+}
+
+#[tokio::test]
+async fn images_from_tools_follow_the_last_result() {
+    let (rig, server) =
+        Rig::playing("", [chat([call(0, "x", "read", "{}"), call(1, "y", "read", "{}")]), say("fine")]).await;
+    let mut history = after(&rig.ask().await.unwrap());
+    let Message::Tool(result) = &mut history[2] else { panic!("no result") };
+    result.content = picture("a chart");
+    rig.send(request(history)).await.unwrap();
+    let sent = &server.seen()[1].json["messages"];
+    assert_eq!([&sent[3]["role"], &sent[4]["role"], &sent[5]["role"]], ["tool", "tool", "user"]);
+    assert_eq!(sent[5]["content"][1]["image_url"]["url"], "data:image/png;base64,UE5H");
+}
+
+#[tokio::test]
+async fn an_endless_line_is_refused() {
+    let (rig, _server) = Rig::playing("", [events([]).raw(vec![b'x'; 17 << 20])]).await;
+    assert_eq!(rig.ask().await, Err(ModelError::Failed("a/m: an event is over 16 MB".into())));
 }

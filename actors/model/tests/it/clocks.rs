@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use crate::rig::*;
-use crate::server::{Response, Server, Step, events};
+use crate::server::{Response, Step, events};
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -25,9 +25,7 @@ fn hanging(response: Response) -> Response {
 
 /// Who answers, and any notice, when the primary has these clocks and gives this response.
 async fn outcome(clocks: &str, response: Response) -> (String, String) {
-    let (a, b) = (Server::playing([response]).await, Server::playing([say("fallback")]).await);
-    let tables = table("a", &a, clocks) + &table("b", &b, "");
-    let rig = Rig::new(&format!("model = 'a/m'\nfallback_models = ['b/m']\n{tables}")).await;
+    let (rig, _a, _b) = Rig::chain(clocks, [response], [say("fallback")]).await;
     let completion = rig.ask().await.unwrap();
     (completion.reply.text, completion.notices.concat())
 }

@@ -1,8 +1,16 @@
 //! The crate through its handle, against servers that play raw responses.
 #![allow(clippy::unwrap_used)]
 
+mod accounts;
+mod anthropic;
 mod chat;
 mod clocks;
+mod clouds;
+mod failover;
+mod inline;
+mod permits;
+mod repairs;
+mod responses;
 mod rig;
 mod roster;
 mod server;

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 use perennial_config::{Config, Home};
 use perennial_env::Live;
 use perennial_model::Handle;
-use perennial_protocol::message::{Message, ToolResult};
+use perennial_protocol::message::{Content, Image, Message, ToolResult};
 use perennial_protocol::model::*;
 use perennial_protocol::tool::ToolSpec;
 use perennial_supervisor::{Supervisor, Tree};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::server::{Response, Server, events};
+use crate::server::{Response, Server, events, status};
 
 pub struct Rig {
     pub model: Handle,
@@ -52,6 +52,17 @@ impl Rig {
     pub async fn playing(settings: &str, script: impl IntoIterator<Item = Response>) -> (Self, Server) {
         let server = Server::playing(script).await;
         (Self::new(&format!("model = 'a/m'\n{}", table("a", &server, settings))).await, server)
+    }
+
+    /// The model `a/m` with the fallback `b/m`.
+    pub async fn chain(
+        settings: &str,
+        a: impl IntoIterator<Item = Response>,
+        b: impl IntoIterator<Item = Response>,
+    ) -> (Self, Server, Server) {
+        let (a, b) = (Server::playing(a).await, Server::playing(b).await);
+        let tables = table("a", &a, settings) + &table("b", &b, "retries = 0");
+        (Self::new(&format!("model = 'a/m'\nfallback_models = ['b/m']\n{tables}")).await, a, b)
     }
 
     pub async fn send(&self, request: Request) -> Result<Completion, ModelError> {
@@ -122,4 +133,16 @@ pub fn chat(deltas: impl IntoIterator<Item = Value>) -> Response {
 
 pub fn say(text: &str) -> Response {
     chat([json!({ "content": text })])
+}
+
+pub fn refusal(code: u16, message: &str) -> Response {
+    status(code, json!({ "error": { "message": message } }))
+}
+
+pub fn picture(text: &str) -> Content {
+    Content { text: text.into(), images: vec![Image { media_type: "image/png".into(), data: "PNG".into() }] }
+}
+
+pub fn named(model: &str, messages: impl IntoIterator<Item = Message>) -> Request {
+    Request { model: Choice::Named(model.into()), ..request(messages) }
 }

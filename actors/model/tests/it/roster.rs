@@ -1,6 +1,9 @@
 //! Finding providers, and following the config.
 
-use perennial_protocol::model::{Choice, Model, ModelError, Request};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use perennial_protocol::model::{Choice, Completion, Drafts, Model, ModelError, ModelInfo, Request};
 use serde_json::json;
 
 use crate::rig::*;
@@ -46,7 +49,7 @@ async fn a_reload_adds_a_provider_and_restarts_only_the_one_that_changed() {
     let config = |key: &str, more: &str| table("a", &server, "") + &table("b", &server, key) + more;
     let rig = Rig::new(&config("api_keys = ['old']", "")).await;
     rig.tree.kill("provider/a").await.unwrap();
-    let named = |name: &str| Request { model: Choice::Named(name.into()), ..request([user("hi")]) };
+    let named = |name| named(name, [user("hi")]);
     rig.send(named("a/m")).await.unwrap();
 
     rig.live.replace(load(&rig.home, &config("api_keys = ['new']", &table("c", &server, "")), &[]));
@@ -69,4 +72,86 @@ async fn a_request_repeats_the_one_before_it_byte_for_byte() {
     rig.send(request(history)).await.unwrap();
     let seen = server.seen();
     assert!(seen[1].text.starts_with(seen[0].text.trim_end_matches("]}")));
+}
+
+struct Builtin;
+
+#[async_trait]
+impl Model for Builtin {
+    async fn ask(&self, request: Request, _: Drafts<'_>) -> Result<Completion, ModelError> {
+        Ok(Completion { model: format!("{:?}", request.model), ..Completion::default() })
+    }
+
+    async fn describe(&self, _: &Choice) -> Result<ModelInfo, ModelError> {
+        Err(ModelError::Failed("not asked here".into()))
+    }
+}
+
+#[tokio::test]
+async fn the_built_in_model_is_the_last_resort_and_a_fallback_only_when_listed() {
+    let down = Server::playing([]).await;
+    let ask = async |toml: String| {
+        let rig = Rig::with(&toml, &[("OLLAMA_HOST", &down.url)], Some(Arc::new(Builtin))).await;
+        rig.ask().await.map(|completion| completion.model).ok()
+    };
+    let primary = format!("model = 'a/m'\n{}", table("a", &down, ""));
+    assert_eq!(ask(String::new()).await.unwrap(), "Default");
+    assert_eq!(ask(primary.clone()).await, None);
+    assert_eq!(
+        ask(format!("fallback_models = ['builtin/x']\n{primary}")).await.unwrap(),
+        "Named(\"builtin/x\")"
+    );
+}
+
+#[tokio::test]
+async fn a_window_is_looked_up_once_and_a_setting_wins() {
+    let pricing = json!({ "prompt": "0.000002", "completion": "0.00001" });
+    let list =
+        json!({ "data": [{ "id": "x/m", "context_length": 64000, "pricing": pricing }, { "id": "other" }] });
+    let server = Server::playing([status(200, list)]).await;
+    let rig = Rig::new(&format!(
+        "model = 'a/x/m'\n[providers.a]\nbase_url = '{}'\nmodels.'x/m'.output_price = 7",
+        server.url
+    ))
+    .await;
+    for _ in 0..2 {
+        let info = rig.model.describe(&Choice::Auxiliary).await.unwrap();
+        assert_eq!(
+            (info.context_tokens, info.input_price, info.output_price),
+            (64_000, Some(2.0), Some(7.0))
+        );
+    }
+    assert_eq!(server.seen().len(), 1);
+}
+
+#[tokio::test]
+async fn a_name_that_cannot_work_says_what_to_set() {
+    let rig = Rig::new("[providers.mine]").await;
+    for (model, advice) in [
+        ("gpt-5", "provider/model"),
+        ("nope/m", "[providers.nope]"),
+        ("mine/m", "providers.mine.base_url"),
+        ("azure/m", "AZURE_OPENAI_ENDPOINT"),
+        ("OpenAI/gpt-5", "OPENAI_API_KEY"),
+        ("chatgpt/m", "perennial auth login chatgpt"),
+        ("builtin/m", "no built-in model"),
+    ] {
+        let error = rig.send(named(model, [user("hi")])).await.unwrap_err();
+        assert!(
+            matches!(&error, ModelError::Unconfigured(why) if why.contains(advice)),
+            "{model}: {error:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn every_usual_key_is_kept_from_commands() {
+    let rig = Rig::new("").await;
+    let (providers, hidden) = (rig.model.providers(), rig.live.config().secret_names());
+    let exposed = providers
+        .iter()
+        .filter_map(|provider| provider.variable)
+        .filter(|name| !hidden.contains(&name.to_string()));
+    assert_eq!(exposed.collect::<Vec<_>>(), [""; 0]);
+    assert!(providers.len() >= 20);
 }
