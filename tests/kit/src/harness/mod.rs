@@ -158,6 +158,12 @@ impl Harness {
         strays::find(&self.root)
     }
 
+    /// Ends all of them at once, keepers too, as a power cut would.
+    pub fn kill_everything(&mut self) {
+        strays::end(&self.root);
+        self.daemon = None;
+    }
+
     fn show_logs(&self) {
         let logs = fs::read_dir(self.root.join("logs")).into_iter().flatten().flatten();
         let mut paths: Vec<_> = logs.map(|entry| entry.path()).collect();
@@ -180,8 +186,7 @@ impl Harness {
 
 impl Drop for Harness {
     fn drop(&mut self) {
-        self.daemon = None;
-        strays::end(&self.root);
+        self.kill_everything();
         if std::thread::panicking() {
             return self.show_logs();
         }

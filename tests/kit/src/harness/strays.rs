@@ -31,7 +31,10 @@ pub fn end(root: &Path) {
         if found.is_empty() {
             return;
         }
-        found.into_iter().for_each(|pid| signal(pid, Signal::KILL));
+        // Frozen first, so that none sees another die.
+        for each in [Signal::STOP, Signal::KILL] {
+            found.iter().for_each(|pid| signal(*pid, each));
+        }
         std::thread::sleep(Duration::from_millis(5));
     }
 }

@@ -10,12 +10,14 @@ use crate::{Call, Message, Request, Role};
 const FIELDS: &str = "model messages max_tokens system tools tool_choice thinking output_config stream \
     temperature top_k top_p stop_sequences metadata cache_control container inference_geo service_tier";
 
+const VERSIONS: [&str; 2] = ["2023-06-01", "2026-10-21"];
 const MAX_BREAKPOINTS: usize = 4;
 const MIN_THINKING: u64 = 1024;
 const MAX_IMAGE: usize = 5 << 20;
 
 pub fn read(headers: &HeaderMap, body: &Value) -> Checked<Conversation> {
-    ensure!(header(headers, "anthropic-version") == "2023-06-01", "anthropic-version: header is required");
+    let version = header(headers, "anthropic-version");
+    ensure!(VERSIONS.contains(&version), "anthropic-version: {version:?} is not a valid version");
     only(body, FIELDS)?;
     limits(body)?;
     let found = breakpoints(body)?;

@@ -74,7 +74,7 @@ impl Format {
 
     pub(super) fn key(self, headers: &HeaderMap) -> String {
         match self {
-            Self::Anthropic => header(headers, "x-api-key").into(),
+            Self::Anthropic if headers.contains_key("x-api-key") => header(headers, "x-api-key").into(),
             _ => header(headers, "authorization").strip_prefix("Bearer ").unwrap_or_default().into(),
         }
     }
