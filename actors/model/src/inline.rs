@@ -9,6 +9,7 @@ use crate::fault::{Fault, Kind};
 
 const THOUGHTS: [(&str, &str); 3] =
     [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<thought>", "</thought>")];
+const MAX_INDENT: usize = 256;
 const CALL: &str = "<tool_call>";
 const CALL_END: &str = "</tool_call>";
 
@@ -63,6 +64,10 @@ impl<'a> Speech<'a> {
             self.mode = match self.mode {
                 Mode::Opening => {
                     let start = self.held.trim_start();
+                    // A model may loop on white space, which would be read again for each piece.
+                    if start.is_empty() && self.held.len() > MAX_INDENT {
+                        return self.held.clear();
+                    }
                     let opened =
                         THOUGHTS.iter().find_map(|(open, close)| Some((start.strip_prefix(open)?, *close)));
                     let (rest, next) = match opened {

@@ -210,6 +210,9 @@ impl Reader {
         }
         match reason {
             "max_tokens" | "model_context_window_exceeded" => draft.truncated = true,
+            "schema_enforcement_failed" => {
+                draft.fault = Some(Kind::Garbled.because("the reply broke its schema"))
+            }
             "refusal" => draft.fault = Some(Kind::Refused.because("a content filter stopped the reply")),
             _ => {}
         }
