@@ -1,6 +1,6 @@
 //! The actor that owns the process: one job at a time, people first, and no process while idle.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, path::PathBuf};
 
 use perennial_env::Live;
 use perennial_protocol::model::Priority;
@@ -14,7 +14,10 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct Inference(pub Live);
+pub struct Inference {
+    pub live: Live,
+    pub program: PathBuf,
+}
 
 pub enum Msg {
     Queue(Work),
@@ -57,7 +60,7 @@ impl Actor for Inference {
                 state.waiting.insert(place, work);
             }
             Msg::Finished(process) => {
-                let (me, rest) = (me.clone(), self.0.config().builtin.unload_after.get());
+                let (me, rest) = (me.clone(), self.live.config().builtin.unload_after.get());
                 let timer = state.context.spawn(async move {
                     tokio::time::sleep(rest).await;
                     me.send_message(Msg::Rested).ok();
@@ -77,7 +80,7 @@ impl Inference {
         state.waiting.retain(|work| !work.listener.is_closed());
         let is_free = !matches!(state.phase, Phase::Busy);
         let Some(work) = state.waiting.pop_front_if(|_| is_free) else { return };
-        let config = self.0.config();
+        let (config, program) = (self.live.config(), self.program.clone());
         let loaded = match std::mem::replace(&mut state.phase, Phase::Busy) {
             Phase::Idle { process, timer } => {
                 timer.abort();
@@ -87,7 +90,8 @@ impl Inference {
         };
         state.context.spawn(async move {
             let run = async {
-                let mut process = loaded.map_or_else(|| Process::start(&config).map(Box::new), Ok)?;
+                let mut process =
+                    loaded.map_or_else(|| Process::start(&program, &config).map(Box::new), Ok)?;
                 process.run(work.job, &work.listener).await?;
                 Ok(process)
             };

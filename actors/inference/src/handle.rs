@@ -34,16 +34,28 @@ const ATTEMPTS: usize = 3;
 pub struct Handle {
     live: Live,
     address: Address<Msg>,
+    program: PathBuf,
 }
 
 impl Handle {
     pub fn new(live: &Live) -> Self {
-        Self { live: live.clone(), address: Address::new() }
+        // On Linux this names the running image, even after an upgrade has replaced its file.
+        let running = PathBuf::from("/proc/self/exe");
+        let program =
+            if cfg!(target_os = "linux") { running } else { std::env::current_exe().unwrap_or(running) };
+        Self { live: live.clone(), address: Address::new(), program }
+    }
+
+    /// For a program that does not itself hand over to [`worker_main`](crate::worker_main).
+    #[must_use]
+    pub fn with_worker(self, program: impl Into<PathBuf>) -> Self {
+        Self { program: program.into(), ..self }
     }
 
     /// The actor `inference`. A process that keeps dying degrades it, and takes nothing else down.
     pub fn child(&self) -> Child {
-        Child::worker("inference", &self.address, Inference(self.live.clone())).degradable()
+        let actor = Inference { live: self.live.clone(), program: self.program.clone() };
+        Child::worker("inference", &self.address, actor).degradable()
     }
 
     fn file(&self, source: &Source) -> Result<PathBuf, ModelError> {
@@ -52,9 +64,8 @@ impl Handle {
             return Ok(file);
         }
         let (model, size) = (source.model(), DecimalBytes(source.download_bytes()));
-        let choice = if source.kind == Kind::Embedding { String::new() } else { format!(" --model {model}") };
         Err(ModelError::Unconfigured(format!(
-            "{model} is not downloaded; to fetch it ({size}), run `perennial run --yes{choice} hello`"
+            "{model} is not downloaded; to fetch it ({size}), run `perennial model download {model}`"
         )))
     }
 

@@ -1,6 +1,6 @@
 //! The child process, as the actor sees it.
 
-use std::{path::PathBuf, process::Stdio};
+use std::{path::Path, process::Stdio};
 
 use anyhow::{Context, Result, bail};
 use perennial_config::Config;
@@ -24,8 +24,8 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn start(config: &Config) -> Result<Self> {
-        let mut command = Command::new(own_binary()?);
+    pub fn start(program: &Path, config: &Config) -> Result<Self> {
+        let mut command = Command::new(program);
         for name in config.secret_names() {
             command.env_remove(name);
         }
@@ -73,9 +73,4 @@ impl Process {
     async fn send(&mut self, order: &Order) -> Result<()> {
         self.orders.write_all(&wire::line(order)?).await.context("the model's process has ended")
     }
-}
-
-fn own_binary() -> Result<PathBuf> {
-    // On Linux this names the running image, even after an upgrade has replaced its file.
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { Ok(std::env::current_exe()?) }
 }

@@ -11,12 +11,22 @@ use crate::wire::Chat;
 
 pub const OPEN: &str = "<tool_call>";
 pub const CLOSE: &str = "</tool_call>";
+/// The tool that stands for none.
+pub const CHAT: &str = "chat";
 
-/// Whether this could be the start of calls, with more to come.
-pub fn may_go_on(said: &str) -> bool {
+/// The talk, and after it whatever is a call or may yet become one.
+pub fn split(said: &str) -> (&str, &str) {
+    let may_open = |text: &str, opening: &str| text.starts_with(opening) || opening.starts_with(text);
     let said = said.trim_start();
-    let is_opening = |opening: &str| said.starts_with(opening) || opening.starts_with(said);
-    [OPEN, "[", "{", "```json"].into_iter().any(is_opening) && !said.contains(CLOSE)
+    let is_bare = ["[{", "[\n", "{", "```json"].iter().any(|opening| may_open(said, opening));
+    let mut tags = said.match_indices('<').map(|(at, _)| at);
+    let tag = tags.find(|at| may_open(said.split_at(*at).1, OPEN));
+    said.split_at(if is_bare { 0 } else { tag.unwrap_or(said.len()) })
+}
+
+/// Whether nothing of use can follow.
+pub fn are_over(calls: &str) -> bool {
+    calls.contains(CLOSE) || calls.contains(&format!(r#""name": "{CHAT}""#))
 }
 
 /// Every whole call to a tool on offer, whatever surrounds it.

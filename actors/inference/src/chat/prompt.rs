@@ -1,60 +1,123 @@
 //! A conversation as SmolLM2 reads it. It knows no role for tools, so their results come from the user.
 
-use perennial_protocol::message::{Message, ToolCall};
-use serde_json::json;
+use std::io::{self, Write};
 
-use super::calls::{CLOSE, OPEN};
+use perennial_protocol::{
+    message::{Message, ToolCall},
+    text,
+    tool::ToolSpec,
+};
+use serde::Serialize;
+use serde_json::{Serializer, Value, json, ser::Formatter};
+
+use super::calls::{CHAT, CLOSE, OPEN};
 use crate::wire::Chat;
 
-#[derive(Debug, PartialEq)]
+const WHEN_TO_CHAT: &str = "Respond to a greeting, a general knowledge question or a request for creative writing or an explanation.";
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Turn {
     pub role: &'static str,
     pub text: String,
 }
 
-/// With the tools, and earlier calls in the model's own format.
-pub fn for_calls(chat: &Chat) -> Vec<Turn> {
-    let tools = chat.tools.iter().map(|tool| json!({ "type": "function", "function": tool }));
-    let mut prompt = Prompt::default();
-    prompt.add("system", &chat.system);
-    prompt.add(
-        "system",
-        &format!(
-            "You have these tools:\n<tools>{}</tools>\n\nReply with the calls that the request needs, in this format and nothing else. If it needs none, make the list empty.\n\
-             {OPEN}[{{\"name\": \"tool_name\", \"arguments\": {{\"argument\": \"value\"}}}}]{CLOSE}",
-            tools.collect::<serde_json::Value>()
-        ),
+/// Tools and earlier calls are in the format that the model was trained on.
+pub fn with_tools(chat: &Chat) -> Vec<Turn> {
+    let none = ToolSpec {
+        name: CHAT.into(),
+        description: WHEN_TO_CHAT.into(),
+        parameters: json!({ "type": "object", "properties": { "message": { "type": "string" } }, "required": ["message"] }),
+    };
+    let tools = spaced(&[&none].into_iter().chain(&chat.tools).map(offer).collect());
+    let written = |calls: Value| format!("{OPEN}{}{CLOSE}", spaced(&calls));
+    let format = written(json!([{ "name": "tool_name", "arguments": { "argument": "value" } }]));
+    let guide = format!(
+        "You have these tools:\n<tools>{tools}</tools>\n\n\
+         Reply with the call that fits the request best, in this format and nothing else:\n{format}"
     );
-    for message in &chat.messages {
-        match message {
-            Message::User(content) => prompt.add("user", &content.text),
-            Message::Assistant(reply) if reply.calls.is_empty() => prompt.add("assistant", &reply.text),
-            Message::Assistant(reply) => {
-                let calls: Vec<_> = reply.calls.iter().map(written).collect();
-                prompt.add("assistant", &format!("{OPEN}[{}]{CLOSE}", calls.join(", ")));
-            }
-            Message::Tool(result) => prompt.add("user", &format!("Result:\n{}", result.content.text)),
-        }
-    }
-    prompt.open()
+    let call = |call: &ToolCall| json!({ "name": call.name, "arguments": arguments(call) });
+    render(
+        chat,
+        &guide,
+        |calls| written(calls.iter().map(call).collect()),
+        "That is done. Now tell me the outcome in a sentence, with no tool call. I had asked:",
+    )
 }
 
-/// With no tools or calls to imitate.
-pub fn for_answer(chat: &Chat) -> Vec<Turn> {
+/// There is no call in it for the model to imitate.
+pub fn without_tools(chat: &Chat) -> Vec<Turn> {
+    let told = |call: &ToolCall| format!("I used {} with {}.", call.name, spaced(&arguments(call)));
+    let tell = |calls: &[ToolCall]| calls.iter().map(told).collect::<Vec<_>>().join(" ");
+    render(chat, "", tell, "With that result, answer me briefly:")
+}
+
+/// After results, the model needs a `nudge` and the request again, or it only repeats its call.
+fn render(chat: &Chat, guide: &str, write: impl Fn(&[ToolCall]) -> String, nudge: &str) -> Vec<Turn> {
     let mut prompt = Prompt::default();
     prompt.add("system", &chat.system);
-    for message in &chat.messages {
+    prompt.add("system", guide);
+    let mut request = "";
+    for (index, message) in chat.messages.iter().enumerate() {
         match message {
-            Message::User(content) => prompt.add("user", &content.text),
-            Message::Assistant(reply) => prompt.add("assistant", &reply.text),
-            Message::Tool(result) => prompt.add("user", &format!("Result:\n{}", result.content.text)),
+            Message::User(content) => {
+                request = &content.text;
+                prompt.add("user", request);
+            }
+            Message::Assistant(reply) if reply.calls.is_empty() => prompt.add("assistant", &reply.text),
+            Message::Assistant(reply) => prompt.add("assistant", &write(&reply.calls)),
+            Message::Tool(result) => {
+                // As many characters as the window has tokens fill about a third of it.
+                let output = text::abridge(&result.content.text, chat.context_tokens);
+                let verb = if result.is_error { "failed" } else { "returned" };
+                prompt.add("user", &format!("The tool {verb}:\n{output}"));
+                if matches!(chat.messages.get(index + 1), None | Some(Message::Assistant(_))) {
+                    prompt.add("user", &format!("{nudge} {}", text::abridge(request, 500)));
+                }
+            }
         }
     }
     prompt.open()
 }
 
-fn written(call: &ToolCall) -> String {
-    format!(r#"{{"name": "{}", "arguments": {}}}"#, call.name, call.arguments)
+/// Optional numbers and switches are left out: the model would make up values for them.
+fn offer(tool: &ToolSpec) -> Value {
+    let mut tool = tool.clone();
+    let required = tool.parameters["required"].as_array().cloned().unwrap_or_default();
+    if let Some(Value::Object(properties)) = tool.parameters.get_mut("properties") {
+        properties.retain(|name, schema| {
+            let kind = schema["type"].get(0).unwrap_or(&schema["type"]).as_str();
+            required.iter().any(|required| required == name)
+                || !matches!(kind, Some("integer" | "number" | "boolean"))
+        });
+    }
+    json!({ "type": "function", "function": tool })
+}
+
+fn arguments(call: &ToolCall) -> Value {
+    serde_json::from_str(&call.arguments).unwrap_or_else(|_| json!({}))
+}
+
+/// JSON with a space after each comma and colon, as the model writes it.
+fn spaced(value: &Value) -> String {
+    struct Spaced;
+
+    impl Formatter for Spaced {
+        fn begin_array_value<W: ?Sized + Write>(&mut self, to: &mut W, first: bool) -> io::Result<()> {
+            to.write_all(if first { b"" } else { b", " })
+        }
+
+        fn begin_object_key<W: ?Sized + Write>(&mut self, to: &mut W, first: bool) -> io::Result<()> {
+            self.begin_array_value(to, first)
+        }
+
+        fn begin_object_value<W: ?Sized + Write>(&mut self, to: &mut W) -> io::Result<()> {
+            to.write_all(b": ")
+        }
+    }
+
+    let mut json = Vec::new();
+    value.serialize(&mut Serializer::with_formatter(&mut json, Spaced)).expect("a value is JSON");
+    String::from_utf8(json).expect("JSON is UTF-8")
 }
 
 #[derive(Default)]

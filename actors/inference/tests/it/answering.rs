@@ -16,7 +16,7 @@ stories! {
         assert_eq!((&*info.name, info.context_tokens, info.small, info.cautious), (DEFAULT_MODEL, 2048, true, true));
 
         let Err(ModelError::Unconfigured(why)) = world.ask(&[user("Hi")]).await else { panic!("it answered") };
-        assert!(why.contains("271.17 MB") && why.contains(&format!("--yes --model {MODEL}")), "{why}");
+        assert!(why.contains("271.17 MB") && why.contains(&format!("model download {MODEL}")), "{why}");
         assert!(matches!(world.handle.embed(&["Hi".into()]).await, Err(ModelError::Unconfigured(_))));
     }
 

@@ -1,0 +1,67 @@
+//! One conversation with llama.cpp on each of its wire formats. It serves the file that Perennial wrote.
+
+use std::{fs::File, net::TcpListener, time::Duration};
+
+use perennial_inference::DEFAULT_MODEL;
+use perennial_testkit::{Format, Harness, client};
+use tokio::process::{Child, Command};
+
+use crate::{PATIENCE, downloaded, fresh, perennial, port_task, setting};
+
+/// Returns the server, which ends when it is dropped, and its URL.
+async fn serve(harness: &Harness) -> (Child, String) {
+    let (_, model) = downloaded(harness, DEFAULT_MODEL).await;
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let mut server = Command::new(setting("LLAMA_SERVER"))
+        .arg("--model")
+        .arg(model)
+        .args(["--chat-template", include_str!("smollm2.jinja")])
+        .args(format!("--host 127.0.0.1 --port {port} --offline --no-ui").split(' '))
+        .args("--jinja --ctx-size 8192 --parallel 1 --temp 0 --n-predict 200".split(' '))
+        .stderr(File::create(harness.home().join("llama.log")).unwrap())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    let url = format!("http://127.0.0.1:{port}");
+    let healthy = async {
+        while !client().get(format!("{url}/health")).send().await.is_ok_and(|it| it.status().is_success()) {
+            assert!(server.try_wait().unwrap().is_none(), "{}", harness.read_home("llama.log"));
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, healthy).await.unwrap();
+    (server, url)
+}
+
+async fn converse(format: Format) {
+    let harness = fresh();
+    let (_server, url) = serve(&harness).await;
+    harness.configure(&format!(
+        r#"
+        model = "local/smollm2"
+        prompt = "brief"
+        tools = ["read_file"]
+        limits.steps = 4
+        learning.enabled = false
+        providers.local = {{ api = "{}", base_url = "{url}/v1", context_tokens = 8192 }}
+        "#,
+        format.api()
+    ));
+    let (request, answer) = port_task(&harness);
+    assert!(perennial(&harness, &["run", request]).await.ok().contains(answer));
+}
+
+#[tokio::test]
+async fn a_tool_is_used_over_chat_completions() {
+    converse(Format::Chat).await;
+}
+
+#[tokio::test]
+async fn a_tool_is_used_over_responses() {
+    converse(Format::Responses).await;
+}
+
+#[tokio::test]
+async fn a_tool_is_used_over_anthropic_messages() {
+    converse(Format::Anthropic).await;
+}
