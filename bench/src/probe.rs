@@ -11,9 +11,18 @@ const TICK: Duration = Duration::from_millis(10);
 
 /// Proportional set size, in millions of bytes.
 pub fn memory(pid: u32) -> Result<f64> {
-    let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
-    let figure = rollup.lines().find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next());
-    Ok(figure.context("no Pss in smaps_rollup")?.parse::<f64>()? * 1024.0 / 1e6)
+    megabytes(pid, "smaps_rollup", "Pss:")
+}
+
+/// The most memory that a process has had resident, in MB.
+pub fn peak_memory(pid: u32) -> Result<f64> {
+    megabytes(pid, "status", "VmHWM:")
+}
+
+fn megabytes(pid: u32, file: &str, field: &str) -> Result<f64> {
+    let text = fs::read_to_string(format!("/proc/{pid}/{file}"))?;
+    let figure = text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
+    Ok(figure.with_context(|| format!("no {field} in {file}"))?.parse::<f64>()? * 1024.0 / 1e6)
 }
 
 /// The CPU time that a process has used, in the kernel and out of it.

@@ -42,7 +42,7 @@ pub struct Args {
     background: Option<bool>,
 }
 
-/// What the schema shows of a task in a list, to keep it short.
+// What the schema shows of a task in a list, to keep it short.
 #[derive(JsonSchema)]
 #[expect(dead_code)]
 struct Goal {
