@@ -64,7 +64,12 @@ async fn a_session_keeps_its_model_effort_and_tools_and_refuses_bad_ones() {
     assert_eq!((request.model.as_str(), &request.body["reasoning_effort"]), ("other", &json!("high")));
     assert_eq!(request.tools, ["read_file"]);
 
-    for (command, complaint) in [("/model nowhere/x", "nowhere"), ("/tools raed", "read_file"), ("/think hard", "medium"), ("/frob", "/help")] {
+    for (command, complaint) in [
+        ("/model nowhere/x", "nowhere"),
+        ("/tools raed", "read_file"),
+        ("/think hard", "medium"),
+        ("/frob", "/help"),
+    ] {
         assert!(home.run_in("s", command).await.failed(2).contains(complaint), "{command}");
     }
     assert!(home.run_in("s", "/status").await.ok().contains("mock/other"));
@@ -75,7 +80,10 @@ async fn every_listed_command_is_known() {
     let home = harness(recite());
     let help = home.run("/help").await;
     let names: Vec<_> = help.ok().split(['`', ' ', '\n']).filter(|word| word.starts_with('/')).collect();
-    for name in "new resume stop retry undo branch status model usage approve deny help compact steer queue insights".split(' ') {
+    for name in
+        "new resume stop retry undo branch status model usage approve deny help compact steer queue insights"
+            .split(' ')
+    {
         assert!(names.contains(&format!("/{name}").as_str()), "{name}");
         let output = home.run(&format!("/{name}")).await;
         assert!(matches!(output.code, Some(0 | 2)) && !output.stderr.contains("no command"), "{output:?}");
@@ -86,7 +94,9 @@ async fn every_listed_command_is_known() {
 async fn a_message_in_mid_turn_interrupts_steers_or_queues() {
     let history = "first second";
     for setting in ["interrupt", "steer", "queue"] {
-        let script = Script::by(|request| if request.step() == 0 { shell("touch begun; cat gate") } else { recite().step(request) });
+        let script = Script::by(|request| {
+            if request.step() == 0 { shell("touch begun; cat gate") } else { recite().step(request) }
+        });
         let daemon = harness(script).with_config(&format!("when_busy = '{setting}'")).serve().await;
         let gate = daemon.fifo("gate");
         let client = perennial_gateway::Client::connect(&config(&daemon)).await.unwrap().unwrap();
@@ -99,7 +109,10 @@ async fn a_message_in_mid_turn_interrupts_steers_or_queues() {
         if setting != "interrupt" {
             gate.write("through").await;
         }
-        let (first, second) = (client.outcome(&session, &first).await.unwrap(), client.outcome(&session, &second).await.unwrap());
+        let (first, second) = (
+            client.outcome(&session, &first).await.unwrap(),
+            client.outcome(&session, &second).await.unwrap(),
+        );
         let expected = match setting {
             "interrupt" => "Interrupted by a newer message.",
             "steer" => history,

@@ -14,15 +14,19 @@ fn job(last: usize, summariser: impl Into<Script>) -> Harness {
     let summariser = summariser.into();
     let script = Script::by(move |request| {
         let newest = request.messages.iter().rev().find_map(|message| message.calls.last());
-        match newest.map(|call| call.arguments.trim_matches(|c: char| !c.is_ascii_digit()).parse::<usize>().ok()) {
+        match newest
+            .map(|call| call.arguments.trim_matches(|c: char| !c.is_ascii_digit()).parse::<usize>().ok())
+        {
             _ if request.model == "summary" => summariser.step(request),
             None => call("todo", json!({"todos": [{"content": "Count the zebras", "status": "pending"}]})),
             Some(Some(done)) if done == last => say("done"),
             Some(done) => call("read_file", json!({"path": done.map_or(0, |done| done + 1).to_string()})),
         }
     });
-    let harness = harness(script).with_context(WINDOW).with_config("aux_model = 'mock/summary'\nlimits.steps = 5000");
-    (0..=last).for_each(|n| harness.write(n.to_string(), format!("This is a line of file {n}.\n").repeat(12)));
+    let harness =
+        harness(script).with_context(WINDOW).with_config("aux_model = 'mock/summary'\nlimits.steps = 5000");
+    (0..=last)
+        .for_each(|n| harness.write(n.to_string(), format!("This is a line of file {n}.\n").repeat(12)));
     harness
 }
 
@@ -58,7 +62,10 @@ async fn the_turn_goes_on_while_the_compressor_works() {
     let turn = daemon.send(REQUEST).await;
     gate.reached().await;
     let asked = summaries(&daemon)[0].received;
-    eventually("more steps", async || daemon.model().requests().iter().filter(|it| it.received > asked).count() > 5).await;
+    eventually("more steps", async || {
+        daemon.model().requests().iter().filter(|it| it.received > asked).count() > 5
+    })
+    .await;
     daemon.kill_actor("sessions/session/test/compressor").await;
     gate.open();
 
@@ -99,7 +106,8 @@ async fn old_tool_output_is_pruned_before_any_summary() {
 
 #[tokio::test]
 async fn a_history_larger_than_the_summariser_s_window_is_summarised_in_pieces() {
-    let home = harness(Script::by(|request| say(if request.model == "summary" { "A long chat." } else { "ok" })));
+    let home =
+        harness(Script::by(|request| say(if request.model == "summary" { "A long chat." } else { "ok" })));
     home.configure("aux_model = 'mock/summary'");
     for n in 0..8 {
         home.run_in("long", &format!("message {n}: {}", "word ".repeat(700))).await.ok();
@@ -108,16 +116,23 @@ async fn a_history_larger_than_the_summariser_s_window_is_summarised_in_pieces()
 
     assert!(home.run_in("long", "/compact").await.ok().starts_with("Compacted from about"));
     let pieces = summaries(&home);
-    assert!(pieces.len() > 1 && (1..7).all(|n| pieces.iter().any(|piece| piece.mentions(&format!("message {n}:")))));
+    assert!(
+        pieces.len() > 1
+            && (1..7).all(|n| pieces.iter().any(|piece| piece.mentions(&format!("message {n}:"))))
+    );
 }
 
 #[tokio::test]
 async fn the_agent_reads_back_what_was_summarised() {
-    let home = harness(Script::by(|request| match (request.tools_disabled, request.last_user(), request.step_in_turn()) {
-        (true, ..) => say("They chatted."),
-        (_, text, 0) if text.starts_with("look") => call("sessions", json!({"action": "history", "from": 1})),
-        (_, _, 0) => say("ok"),
-        _ => repeat_last_result(),
+    let home = harness(Script::by(|request| {
+        match (request.tools_disabled, request.last_user(), request.step_in_turn()) {
+            (true, ..) => say("They chatted."),
+            (_, text, 0) if text.starts_with("look") => {
+                call("sessions", json!({"action": "history", "from": 1}))
+            }
+            (_, _, 0) => say("ok"),
+            _ => repeat_last_result(),
+        }
     }));
     for message in ["hello", "the code is 4711", "thanks", "/compact", "next"] {
         home.run_in("chat", message).await.ok();

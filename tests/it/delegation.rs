@@ -26,7 +26,11 @@ fn tasks(count: usize) -> Value {
 
 /// The first sub-agent that the request names.
 fn child_name(request: &Request) -> String {
-    let word = request.results().into_iter().flat_map(|text| text.split([' ', ':'])).find(|word| word.starts_with("sub-"));
+    let word = request
+        .results()
+        .into_iter()
+        .flat_map(|text| text.split([' ', ':']))
+        .find(|word| word.starts_with("sub-"));
     word.unwrap().into()
 }
 
@@ -40,11 +44,16 @@ fn greedy() -> Script {
 
 #[tokio::test]
 async fn a_child_starts_fresh_with_fewer_tools_and_only_its_result_comes_back() {
-    let parent = [shell("export PARENT=yes"), call("delegate_task", json!({"goal": "task: look"})), repeat_last_result()];
+    let parent = [
+        shell("export PARENT=yes"),
+        call("delegate_task", json!({"goal": "task: look"})),
+        repeat_last_result(),
+    ];
     let home = harness(family(parent, [shell("echo secret-step $PARENT"), say("found it")]));
 
     assert!(home.run("the parent's own words").await.ok().ends_with("answered]\nfound it"));
-    let (children, parents): (Vec<_>, Vec<_>) = home.model().requests().into_iter().partition(|it| is_child(it));
+    let (children, parents): (Vec<_>, Vec<_>) =
+        home.model().requests().into_iter().partition(|it| is_child(it));
     assert_eq!(children[0].texts(Role::User), ["task: look"]);
     assert_eq!(children[1].last_result().trim(), "secret-step");
     assert!(children[0].tools.iter().all(|tool| parents[0].offers(tool)));
@@ -57,7 +66,8 @@ async fn a_child_starts_fresh_with_fewer_tools_and_only_its_result_comes_back() 
 #[tokio::test]
 async fn a_child_can_have_its_own_agent_model_and_tools_but_none_that_its_parent_lacks() {
     let order = json!({"goal": "task", "agent": "critic", "tools": ["read_file", "terminal"]});
-    let home = harness(family(delegate(order), [say("ok")])).with_config("agents.critic.model = 'mock/stern'");
+    let home =
+        harness(family(delegate(order), [say("ok")])).with_config("agents.critic.model = 'mock/stern'");
     home.write_home("agents/critic/SOUL.md", "You find fault.");
 
     home.cli(&["run", "--tools", "delegate_task,file", "go"]).await.ok();
@@ -88,10 +98,12 @@ async fn tasks_beyond_the_width_queue_and_results_keep_their_order() {
 
 #[tokio::test]
 async fn endless_fan_out_stays_within_depth_and_width() {
-    let home = harness(greedy()).with_config("limits.steps = 1\ndelegation = { max_depth = 2, max_parallel = 2, steps = 1 }");
+    let home = harness(greedy())
+        .with_config("limits.steps = 1\ndelegation = { max_depth = 2, max_parallel = 2, steps = 1 }");
     home.run("go").await.ok();
 
-    let leaves = home.model().requests().into_iter().filter(|request| !request.offers("delegate_task")).count();
+    let leaves =
+        home.model().requests().into_iter().filter(|request| !request.offers("delegate_task")).count();
     // The root and its 4 children each delegate and sum up; their 16 children only answer.
     assert_eq!((home.model().count(), leaves), (5 * 2 + 16, 16));
     assert!(home.model().peak_in_flight() <= 4);
@@ -100,7 +112,8 @@ async fn endless_fan_out_stays_within_depth_and_width() {
 #[tokio::test]
 async fn endless_fan_out_stays_within_the_budget() {
     const BUDGET: u64 = 60_000;
-    let home = harness(greedy()).with_config(&format!("limits.steps = 4\ndelegation = {{ max_depth = 9, max_tokens = {BUDGET} }}"));
+    let home = harness(greedy())
+        .with_config(&format!("limits.steps = 4\ndelegation = {{ max_depth = 9, max_tokens = {BUDGET} }}"));
     home.run("go").await;
 
     let children: Vec<_> = home.model().requests().into_iter().filter(|request| is_child(request)).collect();
@@ -111,7 +124,8 @@ async fn endless_fan_out_stays_within_the_budget() {
 
 #[tokio::test]
 async fn one_model_call_at_a_time_does_not_deadlock_a_waiting_parent() {
-    let home = harness(family(delegate(tasks(3)), [say("ok").after(Duration::from_millis(20))])).with_config("limits.model_calls = 1");
+    let home = harness(family(delegate(tasks(3)), [say("ok").after(Duration::from_millis(20))]))
+        .with_config("limits.model_calls = 1");
     assert_eq!(home.run("go").await.ok().matches("answered").count(), 3);
     assert_eq!(home.model().peak_in_flight(), 1);
 }
@@ -119,10 +133,14 @@ async fn one_model_call_at_a_time_does_not_deadlock_a_waiting_parent() {
 #[tokio::test]
 async fn a_result_must_satisfy_its_schema() {
     let order = json!({"goal": "task", "schema": {"type": "object", "required": ["count"]}});
-    let home = harness(family(delegate(order), [say("three"), say("{}"), say("```json\n{\"count\": 3}\n```")]));
+    let home =
+        harness(family(delegate(order), [say("three"), say("{}"), say("```json\n{\"count\": 3}\n```")]));
     assert!(home.run("go").await.ok().ends_with("answered]\n{\"count\":3}"));
 
-    home.model().set_script(family(delegate(json!({"goal": "task", "schema": {"type": "number"}})), Script::by(|_| say("no"))));
+    home.model().set_script(family(
+        delegate(json!({"goal": "task", "schema": {"type": "number"}})),
+        Script::by(|_| say("no")),
+    ));
     assert!(home.run("go").await.ok().contains("did not satisfy its JSON Schema"));
 }
 
@@ -133,7 +151,8 @@ async fn a_child_that_ran_out_of_steps_can_be_continued() {
         1 => call("delegate_task", json!({"goal": "go on", "resume": child_name(request)})),
         _ => say(request.results().join("\n")),
     });
-    let home = harness(family(parent, [shell("echo 1"), say("halfway"), say("all done")])).with_config("delegation.steps = 1");
+    let home = harness(family(parent, [shell("echo 1"), say("halfway"), say("all done")]))
+        .with_config("delegation.steps = 1");
     let answer = home.run("go").await;
     assert!(answer.ok().contains("out of steps; `resume` continues it]\nhalfway"));
     assert!(answer.ok().ends_with("answered]\nall done"));
@@ -148,7 +167,8 @@ async fn a_failure_cancels_siblings_only_where_the_policy_says() {
             _ if policy == "cancel" => say("late").behind(&never),
             _ => say("fine"),
         });
-        let home = harness(family(delegate(tasks(4)), child)).with_config(&format!("delegation.on_failure = '{policy}'"));
+        let home = harness(family(delegate(tasks(4)), child))
+            .with_config(&format!("delegation.on_failure = '{policy}'"));
         let answer = home.run("go").await;
         assert!(answer.ok().contains("no such luck"), "{answer:?}");
         assert_eq!(answer.ok().matches(&format!(": {fate}]")).count(), 3, "{answer:?}");
@@ -157,7 +177,8 @@ async fn a_failure_cancels_siblings_only_where_the_policy_says() {
 
 #[tokio::test]
 async fn a_deadline_ends_a_child_and_its_command() {
-    let home = harness(family(delegate(tasks(1)), [shell("sleep 600")])).with_config("delegation.deadline = '1s'");
+    let home =
+        harness(family(delegate(tasks(1)), [shell("sleep 600")])).with_config("delegation.deadline = '1s'");
     assert!(home.run("go").await.ok().contains(": out of time]"));
     eventually("the command to end", async || home.processes().is_empty()).await;
 }
@@ -184,7 +205,8 @@ async fn stop_ends_the_whole_subtree() {
 
 #[tokio::test]
 async fn a_tree_goes_on_from_its_last_step_with_or_without_a_daemon() {
-    let home = harness(family(delegate(tasks(1)), [shell("echo ran >> log; cat gate"), repeat_last_result()]));
+    let home =
+        harness(family(delegate(tasks(1)), [shell("echo ran >> log; cat gate"), repeat_last_result()]));
     let gate = home.fifo("gate");
     let run = home.command(&["run", "go"]).spawn();
     home.wait_for_file("log").await;
@@ -198,14 +220,21 @@ async fn a_tree_goes_on_from_its_last_step_with_or_without_a_daemon() {
 #[tokio::test]
 async fn a_detached_result_waits_out_a_long_turn_and_a_kill_and_arrives_once() {
     let (child_gate, parent_gate) = (Gate::new(), Gate::new());
-    let parent = [call("delegate_task", json!({"goal": "task", "background": true})), say("started").behind(&parent_gate), say("noted")];
+    let parent = [
+        call("delegate_task", json!({"goal": "task", "background": true})),
+        say("started").behind(&parent_gate),
+        say("noted"),
+    ];
     let mut daemon = serve(family(parent, [say("the findings").behind(&child_gate)])).await;
     let turn = daemon.send("go").await;
     parent_gate.reached().await;
     child_gate.reached().await;
     daemon.kill_and_restart().await;
     child_gate.open();
-    eventually("the child to report", async || !daemon.run_in("test", "/status").await.ok().contains("Sub-agent")).await;
+    eventually("the child to report", async || {
+        !daemon.run_in("test", "/status").await.ok().contains("Sub-agent")
+    })
+    .await;
     daemon.kill_and_restart().await;
     parent_gate.open();
 
@@ -224,26 +253,47 @@ async fn a_parent_steers_and_cancels_a_detached_child() {
         move |request| match request.step() {
             0 => call("delegate_task", json!({"goal": "task", "background": true})),
             1 => shell("while [ ! -e begun ]; do sleep 0.05; done"),
-            2 => call("sessions", json!({"action": "steer", "session": child_name(request), "message": "look left"})),
+            2 => call(
+                "sessions",
+                json!({"action": "steer", "session": child_name(request), "message": "look left"}),
+            ),
             3 => shell("echo > gate"),
-            4 => call("sessions", json!({"action": "cancel", "session": child_name(request)})).behind(&steered),
+            4 => {
+                call("sessions", json!({"action": "cancel", "session": child_name(request)})).behind(&steered)
+            }
             _ => say("ok"),
         }
     });
-    let daemon = serve(family(parent, [shell("touch begun; cat gate"), say("never").behind(&child_gate)])).await;
+    let daemon =
+        serve(family(parent, [shell("touch begun; cat gate"), say("never").behind(&child_gate)])).await;
     let _gate = daemon.fifo("gate");
     let turn = daemon.send("go").await;
     child_gate.reached().await;
-    assert!(daemon.model().requests().iter().any(|request| is_child(request) && request.last_user().ends_with("look left")));
+    assert!(
+        daemon
+            .model()
+            .requests()
+            .iter()
+            .any(|request| is_child(request) && request.last_user().ends_with("look left"))
+    );
     steered.open();
 
     daemon.answer(turn).await;
-    eventually("the parent to hear", async || daemon.model().last_request().last_user().contains(": stopped]")).await;
+    eventually("the parent to hear", async || {
+        daemon.model().last_request().last_user().contains(": stopped]")
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_child_sees_no_session_but_its_own() {
-    let child = [calls([call("sessions", json!({"action": "list"})), call("sessions", json!({"action": "history", "session": "diary"}))]), say("ok")];
+    let child = [
+        calls([
+            call("sessions", json!({"action": "list"})),
+            call("sessions", json!({"action": "history", "session": "diary"})),
+        ]),
+        say("ok"),
+    ];
     let reader = [call("sessions", json!({"action": "history", "session": "diary"})), repeat_last_result()];
     let home = harness([say("noted")]);
     home.run_in("diary", "my private thought").await.ok();
@@ -252,7 +302,13 @@ async fn a_child_sees_no_session_but_its_own() {
     assert!(home.run("read it").await.ok().contains("user: my private thought"));
     home.model().set_script(family(delegate(tasks(1)), child));
     home.run("go").await.ok();
-    assert!(!home.model().requests().iter().any(|request| is_child(request) && request.mentions("private thought")));
+    assert!(
+        !home
+            .model()
+            .requests()
+            .iter()
+            .any(|request| is_child(request) && request.mentions("private thought"))
+    );
 }
 
 #[tokio::test]
@@ -270,7 +326,14 @@ async fn agents_that_message_each_other_come_to_a_stop() {
     }));
     daemon.run_in("ping", "begin").await.ok();
 
-    let results = |text: &str| daemon.model().requests().iter().filter(|it| it.step_in_turn() == 1 && it.last_result().starts_with(text)).count();
+    let results = |text: &str| {
+        daemon
+            .model()
+            .requests()
+            .iter()
+            .filter(|it| it.step_in_turn() == 1 && it.last_result().starts_with(text))
+            .count()
+    };
     eventually("the cap", async || (results("Sent"), results("Not sent")) == (8, 1)).await;
 }
 
@@ -282,16 +345,23 @@ async fn an_approval_from_a_child_is_asked_in_the_chat_and_settles_only_itself()
     });
     let daemon = serve(family(delegate(tasks(2)), child)).await;
     ["task0/file", "task1/file"].iter().for_each(|path| daemon.write(path, ""));
-    let client = perennial_gateway::Client::connect(&crate::commands::config(&daemon)).await.unwrap().unwrap();
+    let client =
+        perennial_gateway::Client::connect(&crate::commands::config(&daemon)).await.unwrap().unwrap();
     let session = "test".parse().unwrap();
     let key = client.say(&session, crate::commands::attended("go")).await.unwrap().turn.unwrap();
-    eventually("both questions", async || client.session(&session).await.is_ok_and(|it| it.questions.len() == 2)).await;
+    eventually("both questions", async || {
+        client.session(&session).await.is_ok_and(|it| it.questions.len() == 2)
+    })
+    .await;
 
     let questions = client.session(&session).await.unwrap().questions;
-    let id = |folder| questions.iter().find(|it| format!("{:?}", it.about).contains(folder)).unwrap().id.clone();
+    let id =
+        |folder| questions.iter().find(|it| format!("{:?}", it.about).contains(folder)).unwrap().id.clone();
     assert!(daemon.run_in("test", "/approve").await.failed(2).contains("several"));
     daemon.run_in("test", &format!("/approve {}", id("task1"))).await.ok();
-    assert!(daemon.run_in("test", &format!("/deny {}", id("task1"))).await.failed(2).contains("was answered"));
+    assert!(
+        daemon.run_in("test", &format!("/deny {}", id("task1"))).await.failed(2).contains("was answered")
+    );
     daemon.run_in("test", &format!("/deny {}", id("task0"))).await.ok();
 
     assert!(client.outcome(&session, &key).await.unwrap().text.contains("denied"));
@@ -300,7 +370,11 @@ async fn an_approval_from_a_child_is_asked_in_the_chat_and_settles_only_itself()
 
 #[tokio::test]
 async fn a_worktree_s_branch_is_merged_or_discarded_and_nothing_is_left() {
-    for (action, command, merged) in [("merge", "echo new > added", true), ("discard", "echo new > added", false), ("merge", "true", false)] {
+    for (action, command, merged) in [
+        ("merge", "echo new > added", true),
+        ("discard", "echo new > added", false),
+        ("merge", "true", false),
+    ] {
         let parent = Script::by(move |request| match request.step() {
             0 => call("delegate_task", json!({"goal": "task", "worktree": true})),
             1 => call("sessions", json!({"action": action, "session": child_name(request)})),
@@ -311,7 +385,11 @@ async fn a_worktree_s_branch_is_merged_or_discarded_and_nothing_is_left() {
         git("git init -q -b main && git -c user.name=test -c user.email=test@localhost commit -q --allow-empty -m first").await;
 
         let answer = home.run("go").await;
-        assert_eq!(answer.ok().contains("Its work is on branch perennial/sub-"), command != "true", "{answer:?}");
+        assert_eq!(
+            answer.ok().contains("Its work is on branch perennial/sub-"),
+            command != "true",
+            "{answer:?}"
+        );
         assert_eq!(home.exists("added"), merged, "{answer:?}");
         assert_eq!(git("git branch; git worktree list | wc -l; git status --porcelain").await, "* main\n1");
         assert_eq!(home.home().join("worktrees").read_dir().unwrap().count(), 0);

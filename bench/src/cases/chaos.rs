@@ -11,7 +11,9 @@ use std::{
 
 use anyhow::Result;
 use fastrand::Rng;
-use perennial_testkit::{Failure, Gate, Harness, Request, Script, Step, call, eventually, fail, json, say, shell};
+use perennial_testkit::{
+    Failure, Gate, Harness, Request, Script, Step, call, eventually, fail, json, say, shell,
+};
 
 use crate::{Bench, Row};
 
@@ -47,7 +49,10 @@ pub async fn run(bench: &Bench) -> Result<Vec<Row>> {
                 return fail(failure);
             }
             let struck = (seen.steps.len() * faults / steps).min(faults).checked_sub(2);
-            struck.into_iter().filter(|_| is_new).fold(shape.step(request), |step, at| step.behind(&gates[at]))
+            struck
+                .into_iter()
+                .filter(|_| is_new)
+                .fold(shape.step(request), |step, at| step.behind(&gates[at]))
         }
     });
     let mut daemon = bench.harness(script).with_config("delegation.max_depth = 3").serve().await;
@@ -60,7 +65,11 @@ pub async fn run(bench: &Bench) -> Result<Vec<Row>> {
         // The last faults are kills, since a failure needs a later request to strike.
         match rng.usize(..if number + 4 < faults { 4 } else { 2 }) {
             kind @ (0 | 1) => {
-                if kind == 0 { daemon.kill_and_restart().await } else { kill_an_actor(&daemon, &mut rng).await }
+                if kind == 0 {
+                    daemon.kill_and_restart().await
+                } else {
+                    kill_an_actor(&daemon, &mut rng).await
+                }
                 kills[kind] += 1;
             }
             2 => lock(&seen).failures.push_back(rng.choice([500, 502, 503]).unwrap_or(500).into()),
@@ -77,8 +86,12 @@ pub async fn run(bench: &Bench) -> Result<Vec<Row>> {
         own.eq(0..EFFECTS)
     };
     let mut results = BTreeMap::<_, usize>::new();
-    answer.lines().filter_map(|line| line.strip_prefix("done ")).for_each(|node| *results.entry(node).or_default() += 1);
-    let (sound, delivered) = (nodes.iter().filter(in_order).count(), results.values().filter(|times| **times == 1).count());
+    answer
+        .lines()
+        .filter_map(|line| line.strip_prefix("done "))
+        .for_each(|node| *results.entry(node).or_default() += 1);
+    let (sound, delivered) =
+        (nodes.iter().filter(in_order).count(), results.values().filter(|times| **times == 1).count());
     let (left, played) = (daemon.processes().len(), lock(&seen).played);
 
     Ok(vec![
@@ -102,13 +115,17 @@ impl Shape {
 
     /// The node and all below it.
     fn below(self, node: &str) -> Vec<String> {
-        [node.to_owned()].into_iter().chain(self.children(node).iter().flat_map(|child| self.below(child))).collect()
+        [node.to_owned()]
+            .into_iter()
+            .chain(self.children(node).iter().flat_map(|child| self.below(child)))
+            .collect()
     }
 
     /// Its effects, then its children, then an answer that carries theirs.
     fn step(self, request: &Request) -> Step {
         let (node, step) = (name(request), request.step());
-        let tasks: Vec<_> = self.children(node).iter().map(|child| json!({ "goal": format!("node {child}") })).collect();
+        let tasks: Vec<_> =
+            self.children(node).iter().map(|child| json!({ "goal": format!("node {child}") })).collect();
         match step {
             ..EFFECTS => shell(format!("sleep 0.01; echo {node} {step} >> effects; sleep 0.01")),
             EFFECTS if !tasks.is_empty() => call("delegate_task", json!({ "tasks": tasks })),

@@ -28,6 +28,7 @@ pub async fn run(bench: &Bench) -> Result<Vec<Row>> {
     Ok(vec![
         Row::count(format!("{name}: most calls in flight"), daemon.model().peak_in_flight()),
         Row::new(format!("{name}: all done in"), took.as_secs_f64(), "s").at_most(3.0),
-        Row::new(format!("{name}: peak memory"), probe::peak_memory(daemon.daemon().pid())?, "MB").at_most(150.0),
+        Row::new(format!("{name}: peak memory"), probe::peak_memory(daemon.daemon().pid())?, "MB")
+            .at_most(150.0),
     ])
 }

@@ -44,7 +44,7 @@ pub struct Args {
 
 // What the schema shows of a task in a list, to keep it short.
 #[derive(JsonSchema)]
-#[expect(dead_code)]
+#[allow(dead_code, reason = "only its schema is used")]
 struct Goal {
     goal: String,
     context: Option<String>,

@@ -29,15 +29,23 @@ struct Story {
 impl Story {
     fn generate(rng: &mut Rng) -> Self {
         let plan = |rng: &mut Rng, name: String| {
-            let on_crash = rng.choice([OnCrash::ReadAgain, OnCrash::RunAgain, OnCrash::Reattach, OnCrash::Unknown]);
+            let on_crash =
+                rng.choice([OnCrash::ReadAgain, OnCrash::RunAgain, OnCrash::Reattach, OnCrash::Unknown]);
             let path = rng.choice(["/a", "/a/b", "/c"]).unwrap();
             let claim = rng.choice([Claim::Read(path.into()), Claim::Write(path.into()), Claim::Everything]);
-            let risks = vec![Risk { rule: "risky".into(), why: String::new() }; usize::from(rng.u8(..5) == 0)];
+            let risks =
+                vec![Risk { rule: "risky".into(), why: String::new() }; usize::from(rng.u8(..5) == 0)];
             Plan { risks, ..Plan::new(name, on_crash.unwrap()).claim(claim.unwrap()) }
         };
-        let step = |rng: &mut Rng, step| (0..rng.usize(1..4)).map(|place| plan(rng, format!("{step}.{place}"))).collect();
+        let step = |rng: &mut Rng, step| {
+            (0..rng.usize(1..4)).map(|place| plan(rng, format!("{step}.{place}"))).collect()
+        };
         let steps = (0..rng.usize(..5)).map(|number| step(rng, number)).collect();
-        Self { steps, limit: rng.u32(2..8), stop_at: if rng.u8(..4) == 0 { rng.usize(..60) } else { usize::MAX } }
+        Self {
+            steps,
+            limit: rng.u32(2..8),
+            stop_at: if rng.u8(..4) == 0 { rng.usize(..60) } else { usize::MAX },
+        }
     }
 
     fn plan(&self, name: &str) -> &Plan {
@@ -63,7 +71,18 @@ struct World<'a> {
 impl<'a> World<'a> {
     fn new(story: &'a Story, seed: u64) -> Self {
         let (state, journal, under_way, effects, asks, approved) = Default::default();
-        Self { story, rng: Rng::with_seed(seed), state, journal, durable: 0, under_way, effects, asks, approved, crashes: 0 }
+        Self {
+            story,
+            rng: Rng::with_seed(seed),
+            state,
+            journal,
+            durable: 0,
+            under_way,
+            effects,
+            asks,
+            approved,
+            crashes: 0,
+        }
     }
 
     /// Runs the turn until its end is on disk, and returns how many ticks that took.
@@ -114,7 +133,8 @@ impl<'a> World<'a> {
         if self.journal.is_empty() {
             self.record(began(self.story.limit));
         }
-        if tick >= self.story.stop_at && self.state.turn.as_ref().is_some_and(|turn| turn.stopping.is_none()) {
+        if tick >= self.story.stop_at && self.state.turn.as_ref().is_some_and(|turn| turn.stopping.is_none())
+        {
             self.record(Event::Stopping { status: Status::Stopped, why: "stopped".into() });
         }
         while let Some(event) = decide(&self.state) {
@@ -143,10 +163,19 @@ impl<'a> World<'a> {
             }
             Work::Run(id) => {
                 let (plan, is_lost) = (self.call(id).plan.clone(), self.call(id).is_lost);
-                let is_intent = |entry: &Entry<Event>| matches!(&entry.event, Event::Started { call, .. } if call == id);
+                let is_intent =
+                    |entry: &Entry<Event>| matches!(&entry.event, Event::Started { call, .. } if call == id);
                 let is_on_disk = self.journal[..self.durable].iter().any(is_intent);
-                assert!(is_on_disk || plan.on_crash == OnCrash::ReadAgain, "{} ran before its intent was on disk", plan.label);
-                assert!(plan.risks.is_empty() || self.approved.contains(&plan.label), "{} ran unapproved", plan.label);
+                assert!(
+                    is_on_disk || plan.on_crash == OnCrash::ReadAgain,
+                    "{} ran before its intent was on disk",
+                    plan.label
+                );
+                assert!(
+                    plan.risks.is_empty() || self.approved.contains(&plan.label),
+                    "{} ran unapproved",
+                    plan.label
+                );
                 for other in &self.under_way {
                     let clashes = matches!(other, Work::Run(other) if self.call(other).plan.claims[0].conflicts(&plan.claims[0]));
                     assert!(!clashes, "{} ran beside a call that it conflicts with", plan.label);
@@ -168,9 +197,13 @@ impl<'a> World<'a> {
                 let step = self.story.steps.get(turn.steps as usize).filter(|_| !turn.is_summing_up());
                 replied(step.into_iter().flatten().map(|plan| plan.label.as_str()))
             }
-            Work::Plan(call) => Event::Planned { plan: Box::new(self.story.plan(&self.call(&call).asked.name).clone()), call },
+            Work::Plan(call) => {
+                Event::Planned { plan: Box::new(self.story.plan(&self.call(&call).asked.name).clone()), call }
+            }
             Work::Start(call) => Event::Started { call, intent: Default::default() },
-            Work::Run(call) => Event::Returned { output: Box::new(Output::text(&self.call(&call).asked.name)), call },
+            Work::Run(call) => {
+                Event::Returned { output: Box::new(Output::text(&self.call(&call).asked.name)), call }
+            }
             Work::Cancel(call) => Event::Returned { call, output: Box::new(Output::unknown()) },
             Work::Conclude => unreachable!("there is no schema"),
         };
@@ -187,19 +220,38 @@ impl<'a> World<'a> {
 
     fn check(&self) {
         let events = || self.journal.iter().map(|entry| &entry.event);
-        let ends: Vec<_> = events().filter_map(|event| if let Event::Ended(it) = event { Some(it.status) } else { None }).collect();
+        let ends: Vec<_> = events()
+            .filter_map(|event| if let Event::Ended(it) = event { Some(it.status) } else { None })
+            .collect();
         let is_short = self.story.steps.len() >= self.story.limit as usize;
         let expected = if is_short { Status::OutOfSteps } else { Status::Answered };
-        assert!(ends == [expected] || (ends == [Status::Stopped] && self.story.stop_at != usize::MAX), "it ended {ends:?}");
+        assert!(
+            ends == [expected] || (ends == [Status::Stopped] && self.story.stop_at != usize::MAX),
+            "it ended {ends:?}"
+        );
         assert!(message::is_paired(self.state.history.items().iter().map(|item| &**item.message)));
-        assert!(self.asks.values().map(|asks| asks - 1).sum::<u32>() <= 2 * self.crashes, "asked too often: {:?}", self.asks);
+        assert!(
+            self.asks.values().map(|asks| asks - 1).sum::<u32>() <= 2 * self.crashes,
+            "asked too often: {:?}",
+            self.asks
+        );
 
         for plan in self.story.steps.iter().take(self.story.limit as usize).flatten() {
             let runs = self.effects.get(&plan.label).copied().unwrap_or(0);
-            let has_result = events().any(|event| matches!(event, Event::Returned { output, .. } if output.content.text == plan.label));
-            assert!(runs <= 1 || matches!(plan.on_crash, OnCrash::ReadAgain | OnCrash::RunAgain), "{} began twice", plan.label);
+            let has_result = events().any(
+                |event| matches!(event, Event::Returned { output, .. } if output.content.text == plan.label),
+            );
+            assert!(
+                runs <= 1 || matches!(plan.on_crash, OnCrash::ReadAgain | OnCrash::RunAgain),
+                "{} began twice",
+                plan.label
+            );
             let may_be_unknown = plan.on_crash == OnCrash::Unknown && self.crashes > 0;
-            assert!(has_result || may_be_unknown || ends == [Status::Stopped], "{} lost its result", plan.label);
+            assert!(
+                has_result || may_be_unknown || ends == [Status::Stopped],
+                "{} lost its result",
+                plan.label
+            );
         }
     }
 }
@@ -222,12 +274,19 @@ fn the_promise_holds_after_a_crash_at_any_step() {
 }
 
 fn decide(state: &State) -> Option<Event> {
-    let (session, approvals, delegation): (SessionId, _, _) = ("test".parse().unwrap(), Approvals::default(), Delegation::default());
-    state.decide(&Policy { session: &session, approvals: &approvals, delegation: &delegation, now: Timestamp::UNIX_EPOCH })
+    let (session, approvals, delegation): (SessionId, _, _) =
+        ("test".parse().unwrap(), Approvals::default(), Delegation::default());
+    state.decide(&Policy {
+        session: &session,
+        approvals: &approvals,
+        delegation: &delegation,
+        now: Timestamp::UNIX_EPOCH,
+    })
 }
 
 fn began(steps: u32) -> Event {
-    let prompt = Prompt { terms: Terms { attendance: Attendance::Present, ..Terms::default() }, ..Prompt::new("go") };
+    let prompt =
+        Prompt { terms: Terms { attendance: Attendance::Present, ..Terms::default() }, ..Prompt::new("go") };
     Event::Began { key: "the-key".into(), sender: Sender::owner("cli"), prompt: Box::new(prompt), steps }
 }
 
@@ -236,8 +295,14 @@ fn prepared() -> Event {
 }
 
 fn replied<'a>(names: impl IntoIterator<Item = &'a str>) -> Event {
-    let call = |name: &str| ToolCall { id: CallId::fresh(), name: name.into(), arguments: "{}".into(), opaque: None };
-    let reply = Reply { text: "said".into(), calls: names.into_iter().map(call).collect(), ..Reply::default() };
+    let call = |name: &str| ToolCall {
+        id: CallId::fresh(),
+        name: name.into(),
+        arguments: "{}".into(),
+        opaque: None,
+    };
+    let reply =
+        Reply { text: "said".into(), calls: names.into_iter().map(call).collect(), ..Reply::default() };
     Event::Replied(Box::new(Completion { reply, ..Completion::default() }))
 }
 
@@ -267,16 +332,25 @@ fn start(state: &mut State, plan: Plan) -> (CallId, Vec<Event>) {
 }
 
 fn status(decided: &[Event]) -> Option<Status> {
-    decided.iter().find_map(|event| if let Event::Ended(outcome) = event { Some(Outcome::clone(outcome).status) } else { None })
+    decided.iter().find_map(|event| {
+        if let Event::Ended(outcome) = event { Some(Outcome::clone(outcome).status) } else { None }
+    })
 }
 
 #[test]
 fn a_request_that_keeps_crashing_is_set_aside_but_requested_kills_do_not_count() {
-    let cases = [(Cause::Panic("bug".into()), Some(3)), (Cause::Death, Some(10)), (Cause::Kill, None), (Cause::Shutdown, None)];
+    let cases = [
+        (Cause::Panic("bug".into()), Some(3)),
+        (Cause::Death, Some(10)),
+        (Cause::Kill, None),
+        (Cause::Shutdown, None),
+    ];
     for (cause, limit) in cases {
         let mut state = State::default();
         play(&mut state, 0, [began(90)]);
-        let is_last = |_: &u32| status(&play(&mut state, 0, [Event::Resumed { cause: cause.clone() }])) == Some(Status::SetAside);
+        let is_last = |_: &u32| {
+            status(&play(&mut state, 0, [Event::Resumed { cause: cause.clone() }])) == Some(Status::SetAside)
+        };
         assert_eq!((1..50).find(is_last), limit, "{cause:?}");
     }
 }
@@ -300,12 +374,17 @@ fn a_conversation_cut_off_over_a_day_ago_asks_before_it_goes_on() {
         let mut state = State::default();
         play(&mut state, 0, [began(90), prepared()]);
         assert_eq!(play(&mut state, 23, [Event::Resumed { cause: Cause::Shutdown }]), []);
-        let [Event::Asked { question, .. }] = &play(&mut state, 25, [Event::Resumed { cause: Cause::Death }])[..] else {
+        let [Event::Asked { question, .. }] =
+            &play(&mut state, 25, [Event::Resumed { cause: Cause::Death }])[..]
+        else {
             panic!("it did not ask");
         };
         assert!(state.work().is_empty() && !state.is_busy());
 
-        assert_eq!(status(&play(&mut state, 26, [Event::Answered { question: question.id.clone(), answer }])), ending);
+        assert_eq!(
+            status(&play(&mut state, 26, [Event::Answered { question: question.id.clone(), answer }])),
+            ending
+        );
         assert_eq!(state.work().len(), usize::from(ending.is_none()));
     }
 }
@@ -318,11 +397,16 @@ fn no_cut_parts_a_call_from_its_results_or_loses_the_request() {
         play(&mut state, 0, [replied(["a", "b", "c"])]);
         for _ in 0..3 {
             let (call, _) = start(&mut state, Plan::default().claim(Claim::Everything));
-            play(&mut state, 0, [Event::Returned { call, output: Box::new(Output::text(format!("result {step}"))) }]);
+            play(
+                &mut state,
+                0,
+                [Event::Returned { call, output: Box::new(Output::text(format!("result {step}"))) }],
+            );
         }
     }
     let last = state.history.items().len() as u64;
-    for (head_until, tail_from) in (0..=last).flat_map(|head| (head..=last + 1).map(move |tail| (head, tail))) {
+    for (head_until, tail_from) in (0..=last).flat_map(|head| (head..=last + 1).map(move |tail| (head, tail)))
+    {
         let mut state: State = store::decode(&store::encode(&state)).unwrap();
         let compaction = Compaction { summary: Some("so far".into()), head_until, tail_from, prune: None };
         play(&mut state, 0, [Event::Compacted(Box::new(compaction))]);
