@@ -10,7 +10,7 @@ use perennial_supervisor::Tree;
 
 use crate::tree::{self, Handles};
 
-/// How long a stop waits for event hooks that are still running.
+/// How long a daemon that is told to stop waits for event hooks. A command waits for each hook's own limit.
 const HOOKS_WITHIN: Duration = Duration::from_secs(1);
 
 pub struct Runtime {
@@ -42,25 +42,17 @@ impl Runtime {
         &self.tree
     }
 
-    /// Actors read the config for each piece of work, and a provider restarts itself when its own
-    /// table changes. That leaves the gateway, whose sockets come from the config.
-    pub async fn reload(&self, config: Config) -> Result<()> {
-        let Handles { env, edge, control, .. } = &self.handles;
-        let old = env.config();
-        let has_moved = env.mode == Mode::Daemon && config.gateway.listen != old.gateway.listen;
-        env.live.replace(config);
-        if has_moved && let Err(error) = edge.replace(control.child()).await {
-            env.live.replace(Config::clone(&old));
-            edge.replace(control.child()).await?;
-            return Err(error.into());
-        }
-        Ok(())
+    /// Actors read the config for each piece of work. One that holds something made from it, as a
+    /// provider does its keys and the gateway its socket, renews that when its own table changes.
+    pub fn reload(&self, config: Config) {
+        self.handles.env.live.replace(config);
     }
 
     /// Commands that are running go on, and the next start collects them.
     pub async fn stop(&self) {
         self.tree.stop().await;
-        if tokio::time::timeout(HOOKS_WITHIN, self.handles.hooks.flush()).await.is_err() {
+        let patience = if self.env().mode == Mode::Daemon { HOOKS_WITHIN } else { Duration::MAX };
+        if tokio::time::timeout(patience, self.handles.hooks.flush()).await.is_err() {
             tracing::warn!("a hook was still running at the end");
         }
     }

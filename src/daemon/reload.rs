@@ -39,7 +39,7 @@ impl Reloader {
         let (env, mut last_refusal) = (runtime.env(), None);
         loop {
             self.wanted().await;
-            let Err(why) = reload(runtime, logs, load()).await else {
+            let Err(why) = reload(runtime, logs, load()) else {
                 last_refusal = None;
                 continue;
             };
@@ -65,13 +65,13 @@ impl Reloader {
     }
 }
 
-async fn reload(runtime: &Runtime, logs: &Logs, config: Result<Config, ConfigError>) -> Result<()> {
+fn reload(runtime: &Runtime, logs: &Logs, config: Result<Config, ConfigError>) -> Result<()> {
     let (config, live) = (config?, &runtime.env().live);
     if config == *live.config() {
         return Ok(());
     }
     config.warnings.iter().for_each(|warning| warn!("{warning}"));
-    runtime.reload(config).await?;
+    runtime.reload(config);
     logs.configure(live)?;
     info!("reloaded the config");
     Ok(())

@@ -1,9 +1,9 @@
 //! Commands that steer a conversation, or move to another.
 
 use perennial_protocol::{
-    SessionId,
+    SessionId, StreamId,
     command::Said,
-    envelope::{Body, Envelope, Kind, Prompt, Seed, Settings, WhenBusy},
+    envelope::{Body, Envelope, Kind, News, Prompt, Seed, Settings, WhenBusy},
     event::{About, Answer, Scope},
     message::Message,
     session::{Activity, Refusal},
@@ -89,12 +89,14 @@ impl Run<'_> {
                 other => id = Some(other.to_owned()),
             }
         }
-        let Some(mut summary) = self.summary().await? else { return Ok(Said::text(NOTHING_WAITS)) };
-        summary.questions.retain(|question| !matches!(question.about, About::Clarify { .. }));
-        let question = match (id, &summary.questions[..]) {
-            (Some(id), _) => id,
-            (None, []) => return Ok(Said::text(NOTHING_WAITS)),
-            (None, [only]) => only.id.clone(),
+        let mut open = self.summary().await?.map(|summary| summary.questions).unwrap_or_default();
+        open.retain(|question| !matches!(question.about, About::Clarify { .. }));
+        let here = self.invocation.session.clone();
+        let (session, question) = match (id, &open[..]) {
+            (Some(id), _) if open.iter().any(|question| question.id == id) => (here, id),
+            (Some(id), _) => (self.parked(&id).await?, id),
+            (None, []) => return Ok(Said::text("Nothing is waiting for an approval.")),
+            (None, [only]) => (here, only.id.clone()),
             (None, several) => {
                 let ids: Vec<_> = several.iter().map(|question| question.id.as_str()).collect();
                 return Err(Refusal::Invalid(format!(
@@ -103,7 +105,19 @@ impl Run<'_> {
                 )));
             }
         };
-        self.tell(&summary.name, Body::Answer { question, answer: answer(scope) }).await.map(Said::text)
+        self.tell(&session, Body::Answer { question, answer: answer(scope) }).await.map(Said::text)
+    }
+
+    /// The session of a question that waits in the owner's inbox.
+    async fn parked(&self, id: &str) -> Result<SessionId, Refusal> {
+        let session = self.env.store.inbox(&StreamId::owner()).await?.into_iter().find_map(|input| {
+            let Body::Report(report) = input.body else { return None };
+            let News::Asked(question) = report.news else { return None };
+            (question.id == id).then_some(question.session)
+        });
+        session.ok_or_else(|| {
+            Refusal::Invalid(format!("no question {id} is open: it was answered, or has expired"))
+        })
     }
 
     async fn take_back(&self) -> Result<String, Refusal> {
@@ -137,8 +151,6 @@ impl Run<'_> {
         }
     }
 }
-
-const NOTHING_WAITS: &str = "Nothing is waiting for an approval.";
 
 fn parse(name: &str) -> Result<SessionId, Refusal> {
     name.parse().map_err(|error| Refusal::Invalid(format!("{error}")))

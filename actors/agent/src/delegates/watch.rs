@@ -124,7 +124,7 @@ impl Watcher {
 
     async fn give_up(&self, why: String) {
         let news = News::Ended(Outcome::new(Status::Failed, why));
-        let report = Report { from: Some(self.child.id.clone()), tag: String::new(), news };
+        let report = Report::new(Some(self.child.id.clone()), "", news);
         let envelope = Envelope::new(Sender::owner("agent"), report.into());
         if let Err(error) =
             self.kit.env.store.commit(vec![Op::Put { stream: self.parent.id.stream(), envelope }]).await

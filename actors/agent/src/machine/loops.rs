@@ -30,7 +30,9 @@ impl Loops {
             // Two objects hash alike whatever their spacing and the order of their keys.
             let arguments =
                 serde_json::from_str(&call.arguments).unwrap_or_else(|_| Value::from(&*call.arguments));
-            (&call.name, arguments, &output.content.text).hash(&mut hasher);
+            // A result may name a file that is named for its call.
+            let text = output.content.text.replace(call.id.as_str(), "");
+            (&call.name, arguments, text).hash(&mut hasher);
             output.content.images.iter().for_each(|image| image.data.hash(&mut hasher));
         }
         self.steps.insert(0, hasher.finish());

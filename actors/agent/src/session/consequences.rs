@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use perennial_protocol::{
     SessionId, StreamId,
     envelope::{Attendance, Body, Envelope, Kind, News, ReplyTo, Report, Sender},
-    event::Event,
+    event::{Event, Question},
     store::Op,
 };
 
@@ -53,7 +53,12 @@ pub fn of(event: &Event, state: &State, session: &SessionId, scene: impl Fn() ->
     let reply_to = origin.and_then(|origin| origin.reply_to.as_ref());
     let tell = |to: &ReplyTo, news: News| origin.map(|origin| report(session, &origin.sender, to, news));
     // A question that is parked with no one to relay it goes to the owner.
-    let ask = |news: News| {
+    let ask = |question: &Question, news: News| {
+        // Another session's, kept here so that the owner can answer it, has been sent already.
+        if question.session != *session && state.pool.is_empty() {
+            return None;
+        }
+
         let is_parked = origin?.terms.attendance == Attendance::Parked;
         let owner = is_parked.then(|| ReplyTo { inbox: StreamId::owner(), tag: String::new() });
         tell(reply_to.or(owner.as_ref())?, news)
@@ -73,11 +78,15 @@ pub fn of(event: &Event, state: &State, session: &SessionId, scene: impl Fn() ->
         Event::Asked { question, .. } => {
             let expires = question.expires.filter(|_| question.session == *session);
             operations.extend(expires.map(|at| Alarm::Expiry(&question.id).set(session, at)));
-            operations.extend(ask(News::Asked((**question).clone())));
+            operations.extend(ask(question, News::Asked((**question).clone())));
         }
         Event::Answered { question, .. } => {
             operations.push(Alarm::Expiry(question).cancel(session));
-            operations.extend(ask(News::Settled(question.clone())));
+            operations.extend(
+                state
+                    .question(question)
+                    .and_then(|open| ask(&open.question, News::Settled(question.clone()))),
+            );
         }
         Event::Slept { until, .. } => operations.push(Alarm::Wake.set(session, *until)),
         Event::Notice(text) if state.charter.kind != Kind::Delegate && state.turn.is_some() => {
@@ -116,6 +125,6 @@ pub fn of(event: &Event, state: &State, session: &SessionId, scene: impl Fn() ->
 }
 
 pub fn report(from: &SessionId, sender: &Sender, to: &ReplyTo, news: News) -> Op {
-    let report = Report { from: Some(from.clone()), tag: to.tag.clone(), news };
+    let report = Report::new(Some(from.clone()), &to.tag, news);
     Op::Put { stream: to.inbox.clone(), envelope: Envelope::new(sender.clone(), report.into()) }
 }

@@ -236,8 +236,12 @@ impl Session {
         let child = report.from.filter(|from| self.state().pool.is_running(from));
         let event = match (report.news, child) {
             (News::Ended(outcome), Some(child)) => Event::Reported { child, outcome: Box::new(outcome) },
-            (News::Asked(question), Some(_)) => Event::Asked { call: None, question: Box::new(question) },
-            (News::Settled(question), Some(_)) if self.state().question(&question).is_some() => {
+            (News::Asked(question), _) if self.state().question(&question.id).is_none() => {
+                Event::Asked { call: None, question: Box::new(question) }
+            }
+            (News::Settled(question), _)
+                if self.state().question(&question).is_some_and(|open| !open.is_own()) =>
+            {
                 Event::Answered { question, answer: Answer::Expired }
             }
             (News::Notice(text), _) => Event::Notice(text),

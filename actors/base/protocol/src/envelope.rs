@@ -286,6 +286,9 @@ pub struct Report {
     /// The [`ReplyTo::tag`].
     pub tag: String,
     pub news: News,
+    /// Where a channel says, with [`News::Ended`], whether its platform took this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt_to: Option<ReplyTo>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -301,8 +304,12 @@ pub enum News {
 }
 
 impl Report {
+    pub fn new(from: Option<SessionId>, tag: impl Into<String>, news: News) -> Self {
+        Self { from, tag: tag.into(), news, receipt_to: None }
+    }
+
     pub fn notice(text: impl Into<String>) -> Self {
-        Self { from: None, tag: String::new(), news: News::Notice(text.into()) }
+        Self::new(None, "", News::Notice(text.into()))
     }
 }
 
