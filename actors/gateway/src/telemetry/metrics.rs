@@ -117,7 +117,6 @@ impl Metrics {
     }
 }
 
-/// The encoder writes values as they are.
 fn label(name: &'static str, value: &str) -> (&'static str, String) {
-    (name, value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+    (name, value.into())
 }

@@ -97,16 +97,12 @@ impl Turn {
             let seed = Seed { history, settings: prompt.settings.clone(), ..Seed::default() };
             app.plane.perform(caller, &format!("{key}:seed"), submit(Body::Seed(seed.into()))).await?;
         }
+        // Listening begins first, so that the first draft is not missed.
+        let updates = app.plane.env.sessions.turn(&place.session, &key);
         app.plane.perform(caller, &key, submit(prompt.into())).await?;
         let abandoned = (!place.is_findable)
             .then(|| Abandoned(Some((app.clone(), place.session.clone(), caller.sender.clone()))));
-        Ok(Self {
-            updates: app.plane.env.sessions.turn(&place.session, &key),
-            key,
-            is_checked,
-            is_cut: false,
-            abandoned,
-        })
+        Ok(Self { updates, key, is_checked, is_cut: false, abandoned })
     }
 
     pub async fn answer(mut self) -> Result<Answer, ApiError> {
