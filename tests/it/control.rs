@@ -26,15 +26,19 @@ async fn a_client_of_the_published_schema_loses_its_connection_and_sees_each_eve
 
 #[tokio::test]
 async fn a_run_rides_out_a_restart_of_the_daemon() {
-    let mut daemon = serve([shell("echo $GREETING >> log; cat gate"), repeat_last_result()]).await;
+    let script = [shell("echo $GREETING >> log; cat gate"), shell("echo $GREETING"), repeat_last_result()];
+    let mut daemon = serve(script).await;
     let gate = daemon.fifo("gate");
     let run = daemon.command(&["run", "go"]).env("GREETING", "from the client").spawn();
     daemon.wait_for_file("log").await;
     daemon.kill_and_restart().await;
     daemon.kill_actor("edge/gateway").await;
+    let mut peer = Peer::owner(&daemon).await;
+    let is_back = async || peer.ask(json!("status")).await["response"]["status"]["counts"]["clients"] == 1;
+    eventually("the run to connect again", is_back).await;
     gate.write("done").await;
 
-    assert_eq!(run.finish().await.ok(), "done");
+    assert_eq!(run.finish().await.ok(), "from the client");
     assert_eq!(daemon.read("log"), "from the client\n");
     let gateway = daemon.tree().await.into_iter().find(|node| node.path == "edge/gateway").unwrap();
     assert_eq!(gateway.restarts, 1);
@@ -90,6 +94,14 @@ async fn the_local_socket_needs_the_token() {
 
     let run = daemon.command(&["run", "hello"]).env("PERENNIAL_TOKEN", "another").output().await;
     assert!(run.failed(1).contains("wrong or revoked token"));
+}
+
+#[tokio::test]
+async fn a_new_token_ends_the_connections_of_the_old() {
+    let daemon = serve([say("hi")]).await;
+    let mut peer = Peer::owner(&daemon).await;
+    daemon.configure("gateway.token = 'the-token-after-the-reload'");
+    assert_eq!(peer.next().await, None);
 }
 
 #[tokio::test]

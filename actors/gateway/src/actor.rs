@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::serve::Listener;
-use futures_util::FutureExt;
 use perennial_supervisor::Context;
 use ractor::{Actor, ActorProcessingErr, ActorRef};
 use tokio::net::{TcpListener, UnixListener};
@@ -28,6 +27,7 @@ impl Actor for Gateway {
         doors::raise_file_limit();
         context.spawn(accept_local(plane.clone(), context.clone(), plane.doors.local()?));
         context.spawn(accept_http(plane.clone(), context.clone(), plane.doors.http()?));
+        context.spawn(follow_reloads(plane.clone()));
         context.spawn(plane.telemetry.clone().export());
         Ok(())
     }
@@ -49,21 +49,21 @@ async fn accept_local(plane: Arc<Plane>, context: Context, mut listener: UnixLis
     }
 }
 
-/// It follows the config: a new `listen` moves it, and a new token ends the logins of the old one.
 async fn accept_http(plane: Arc<Plane>, context: Context, mut listener: TcpListener) {
     let routes = http::routes(&plane, &context);
-    let mut reloaded = plane.env.live.changed().boxed();
     loop {
-        tokio::select! {
-            (stream, peer) = Listener::accept(&mut listener) => {
-                context.spawn(http::serve(routes.clone(), stream, peer.ip()));
-            }
-            () = &mut reloaded => {
-                reloaded = plane.env.live.changed().boxed();
-                plane.auth.announce_change();
-                let moved = Control(plane.clone()).claim().and_then(|()| plane.doors.http());
-                context.degraded(moved.map(|moved| listener = moved).err().map(|error| error.to_string()));
-            }
+        let (stream, peer) = Listener::accept(&mut listener).await;
+        context.spawn(http::serve(routes.clone(), stream, peer.ip()));
+    }
+}
+
+/// A new token ends the logins of the old one.
+async fn follow_reloads(plane: Arc<Plane>) {
+    loop {
+        plane.env.live.changed().await;
+        plane.auth.announce_change();
+        if let Err(error) = plane.auth.provide_token() {
+            tracing::error!(%error, "the gateway has no token, and cannot save one");
         }
     }
 }

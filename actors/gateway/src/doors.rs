@@ -25,8 +25,7 @@ const OPEN_FILES: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
 pub(crate) struct Doors {
     claim: Mutex<Option<File>>,
     local: Mutex<Option<UnixListener>>,
-    /// With the `listen` setting that it was bound for.
-    http: Mutex<Option<(SocketAddr, std::net::TcpListener)>>,
+    http: Mutex<Option<std::net::TcpListener>>,
 }
 
 impl Doors {
@@ -55,17 +54,17 @@ impl Doors {
         Ok(())
     }
 
-    /// Binds what is not bound yet, or not as the config says. After an error, what was bound still is.
+    /// Binds what is not bound yet.
     pub fn open(&self, config: &Config) -> io::Result<()> {
         let (mut http, listen) = (lock(&self.http), config.gateway.listen);
-        if http.as_ref().is_none_or(|(bound, _)| *bound != listen) {
+        if http.is_none() {
             let listener = bind(listen).map_err(|error| {
                 io::Error::other(format!(
                     "cannot listen on {listen}: {error}; set another `listen` under [gateway]"
                 ))
             })?;
             write_atomic(address_file(&config.home), listener.local_addr()?.to_string())?;
-            *http = Some((listen, listener));
+            *http = Some(listener);
         }
         let mut local = lock(&self.local);
         if local.is_none() {
@@ -91,12 +90,12 @@ impl Doors {
     }
 
     pub fn http(&self) -> io::Result<tokio::net::TcpListener> {
-        let listener = lock(&self.http).as_ref().ok_or(io::ErrorKind::NotConnected)?.1.try_clone()?;
+        let listener = lock(&self.http).as_ref().ok_or(io::ErrorKind::NotConnected)?.try_clone()?;
         tokio::net::TcpListener::from_std(listener)
     }
 
     pub fn address(&self) -> Option<SocketAddr> {
-        lock(&self.http).as_ref()?.1.local_addr().ok()
+        lock(&self.http).as_ref()?.local_addr().ok()
     }
 }
 

@@ -70,7 +70,7 @@ async fn bad_requests_name_their_cause() {
         (post().body("{"), 400, "cannot read the request"),
         (post().json(&json!({ "messages": [] })), 400, "`model`"),
         (post().body("[".repeat(100_000)), 400, "cannot read the request"),
-        (post().header("Content-Length", 40 << 20), 413, "32 MiB"),
+        (post().body(vec![b' '; 33 << 20]), 413, "32 MiB"),
         (chat(&daemon, json!([user("hi"), user(" ")]), false), 400, "not empty"),
         (chat(&daemon, json!([user(7)]), false), 400, "`content` must be"),
         (
@@ -81,7 +81,7 @@ async fn bad_requests_name_their_cause() {
         (daemon.get("/v1/chat/completions"), 405, "wrong method"),
         (daemon.get("/v2"), 404, "no such route"),
         (daemon.anonymous(Method::POST, "/hooks/absent").body("{}"), 404, "absent"),
-        (daemon.anonymous(Method::POST, "/hooks/absent").header("Content-Length", 2 << 20), 413, "1 MiB"),
+        (daemon.anonymous(Method::POST, "/hooks/absent").body(vec![b' '; 2 << 20]), 413, "1 MiB"),
     ] {
         let (got, body) = outcome(request).await;
         assert!(
@@ -95,11 +95,14 @@ async fn bad_requests_name_their_cause() {
 #[tokio::test]
 async fn a_reload_moves_the_server_and_changes_its_token() {
     let daemon = serve([say("hi")]).await;
-    let before = daemon.read_home("state/gateway.addr");
     let daemon = daemon.with_config("gateway.token = 'the-token-after-the-reload'").with_fixed_port();
-    eventually("the new address", async || daemon.read_home("state/gateway.addr") != before).await;
+    let address = || std::fs::read_to_string(daemon.home().join("state/gateway.addr")).unwrap_or_default();
+    eventually("the new address", async || {
+        ![String::new(), daemon.address().to_string()].contains(&address())
+    })
+    .await;
 
-    let url = format!("http://{}/v1/models", daemon.read_home("state/gateway.addr"));
+    let url = format!("http://{}/v1/models", address());
     let log_in = async |token| outcome(perennial_testkit::client().get(&url).bearer_auth(token)).await.0;
     assert_eq!((log_in("the-token-after-the-reload").await, log_in(TOKEN).await), (200, 401));
 }

@@ -4,7 +4,7 @@ use std::{io, path::PathBuf};
 
 use perennial_net::{Net, describe, read_capped};
 use perennial_protocol::{session::Refusal, text};
-use reqwest::{StatusCode, Version, header};
+use reqwest::{StatusCode, header};
 use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{Error, Message, handshake::client::generate_key, protocol::Role},
@@ -19,7 +19,7 @@ use crate::{
 
 pub(super) enum Target {
     Socket(PathBuf),
-    Web(Net, Url),
+    Web(reqwest::Client, Url),
 }
 
 impl Target {
@@ -30,7 +30,9 @@ impl Target {
         let url =
             Url::parse(&format!("{scheme}://{}/ws", rest.trim_end_matches('/').trim_end_matches("/ws")));
         match url {
-            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self::Web(net, url)),
+            Ok(url) if matches!(url.scheme(), "http" | "https") => {
+                Ok(Self::Web(net.http1().map_err(|error| Refusal::Invalid(error.to_string()))?, url))
+            }
             _ => {
                 Err(Refusal::Invalid("expected the daemon's address, such as http://192.168.1.5:7337".into()))
             }
@@ -40,16 +42,16 @@ impl Target {
     pub async fn dial(&self) -> Result<Pipe, Trouble> {
         match self {
             Self::Socket(path) => Ok(Pipe::local(socket::connect(path).await?, usize::MAX)),
-            Self::Web(net, url) => upgrade(net, url).await,
+            Self::Web(http, url) => upgrade(http, url).await,
         }
     }
 }
 
 /// The handshake goes through the HTTP client, and so follows its proxy and TLS policy.
-async fn upgrade(net: &Net, url: &Url) -> Result<Pipe, Trouble> {
+async fn upgrade(http: &reqwest::Client, url: &Url) -> Result<Pipe, Trouble> {
     let lost = |error: reqwest::Error| io::Error::other(describe(&error));
-    let request = net.http().map_err(io::Error::other)?.get(url.clone()).version(Version::HTTP_11);
-    let request = request
+    let request = http
+        .get(url.clone())
         .header(header::CONNECTION, "upgrade")
         .header(header::UPGRADE, "websocket")
         .header(header::SEC_WEBSOCKET_VERSION, "13")

@@ -70,8 +70,12 @@ impl Link {
     }
 
     pub fn replies(self: Arc<Self>, key: String, request: Request) -> Replies {
-        let exchange =
-            Exchange { link: self, frame: ClientFrame { id: 2, key: Some(key), request }, pipe: None };
+        let exchange = Exchange {
+            link: self,
+            frame: ClientFrame { id: 2, key: Some(key), request },
+            pipe: None,
+            is_repeat: false,
+        };
         let replies = stream::unfold(Some(exchange), |exchange| async move {
             let mut exchange = exchange?;
             let reply = exchange.next().await;
@@ -101,6 +105,7 @@ struct Exchange {
     link: Arc<Link>,
     frame: ClientFrame,
     pipe: Option<Pipe>,
+    is_repeat: bool,
 }
 
 impl Exchange {
@@ -120,6 +125,7 @@ impl Exchange {
             if lost_at.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
                 return Reply::Refusal(gone(&error));
             }
+            self.is_repeat = true;
             sleep(pause).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
@@ -134,6 +140,15 @@ impl Exchange {
                     request => request.is_stream().then_some("cli"),
                 };
                 let mut pipe = self.link.log_in(name.map(Into::into)).await?;
+                if let (true, Request::Turn { session, .. }, environment @ Some(_)) =
+                    (self.is_repeat, &self.frame.request, &self.link.environment)
+                {
+                    // It is never journaled, so a new daemon does not have it. A refusal would meet the turn too.
+                    let request =
+                        Request::Resume { session: session.clone(), environment: environment.clone() };
+                    send(&mut pipe, &ClientFrame { id: 1, key: None, request }).await?;
+                    receive(&mut pipe).await?;
+                }
                 send(&mut pipe, &self.frame).await?;
                 unconnected.insert(pipe)
             }

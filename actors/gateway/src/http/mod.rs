@@ -9,13 +9,14 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
-    body::{Body, Bytes, HttpBody},
+    body::Body,
     extract::{Path, State},
     http::{HeaderMap, StatusCode, header},
     middleware,
     response::IntoResponse,
     routing::{get, post},
 };
+use futures_util::StreamExt;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
@@ -23,13 +24,14 @@ use hyper_util::{
 use perennial_protocol::session::Refusal;
 use perennial_supervisor::Context;
 use serde_json::json;
-use tokio::net::TcpStream;
+use tokio::{net::TcpStream, time::timeout};
 
 use self::{error::ApiError, guard::Bearer};
 use crate::{VERSION, auth::Door, control::Plane, schema, wire::TokenScope};
 
 const HEADERS_WITHIN: Duration = Duration::from_secs(75);
 const BODY_WITHIN: Duration = Duration::from_secs(120);
+const DISCARD_FOR: Duration = Duration::from_secs(2);
 /// Anyone may send one, so it is kept small.
 const MAX_WEBHOOK_BYTES: usize = 1 << 20;
 
@@ -84,22 +86,23 @@ pub(crate) async fn serve(routes: Router, stream: TcpStream, peer: IpAddr) {
     }
 }
 
-async fn read_body(body: Body, limit: usize) -> Result<Bytes, ApiError> {
-    let too_large = || {
-        ApiError::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is over {} MiB; send less", limit >> 20),
-        )
+async fn read_body(body: Body, limit: usize) -> Result<Vec<u8>, ApiError> {
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    let read = async {
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|error| ApiError::invalid(format!("cannot read the body: {error}")))?;
+            if bytes.len() + chunk.len() > limit {
+                // Hanging up on a client that is still sending would lose it the answer.
+                timeout(DISCARD_FOR, async { while let Some(Ok(_)) = chunks.next().await {} }).await.ok();
+                let why = format!("the body is over {} MiB; send less", limit >> 20);
+                return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, why));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
     };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
     let too_slow = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took over two minutes to arrive");
-    // Its other failure is a broken connection, where no one reads the answer.
-    tokio::time::timeout(BODY_WITHIN, axum::body::to_bytes(body, limit))
-        .await
-        .map_err(too_slow)?
-        .map_err(|_| too_large())
+    timeout(BODY_WITHIN, read).await.map_err(too_slow)?
 }
 
 async fn metrics(State(app): State<App>, Bearer(caller): Bearer) -> Result<impl IntoResponse, ApiError> {
