@@ -63,7 +63,8 @@ fn check_agent(app: &App, name: &str) -> Result<(), ApiError> {
 }
 
 async fn parse<T: DeserializeOwned>(body: Body) -> Result<T, ApiError> {
-    serde_json::from_slice(&read_body(body, MAX_FRAME_BYTES).await?).map_err(|error| {
+    let json = read_body(body, MAX_FRAME_BYTES).await?;
+    serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json)).map_err(|error| {
         ApiError::invalid(format!("cannot read the request: {}", text::clip(&error.to_string(), 600)))
     })
 }
