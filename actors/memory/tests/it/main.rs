@@ -1,0 +1,11 @@
+//! The crate over a real store, as the agent and the control plane use it. Reviews are tested through the binary.
+#![allow(clippy::unwrap_used)]
+
+mod crashes;
+mod dreams;
+mod formats;
+mod installing;
+mod memory;
+mod rig;
+mod scopes;
+mod skills;
