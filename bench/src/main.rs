@@ -5,6 +5,7 @@
 mod cases;
 mod probe;
 mod row;
+mod transcripts;
 
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
@@ -28,12 +29,20 @@ struct Args {
     /// Use small sizes, to see that the cases work
     #[arg(long)]
     quick: bool,
+    /// LoCoMo's locomo10.json, for the case `recall`
+    #[arg(long, value_name = "PATH")]
+    locomo: Option<PathBuf>,
+    /// The folder that holds the built-in embedding model, for the case `recall`
+    #[arg(long, value_name = "PATH")]
+    models: Option<PathBuf>,
 }
 
 /// What every case is given.
 pub struct Bench {
     pub binary: PathBuf,
     pub quick: bool,
+    pub locomo: Option<PathBuf>,
+    pub models: Option<PathBuf>,
 }
 
 impl Bench {
@@ -51,11 +60,11 @@ impl Bench {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<ExitCode> {
-    let Args { cases, binary, quick } = Args::parse();
+    let Args { cases, binary, quick, locomo, models } = Args::parse();
     let binary = binary.map_or_else(build, Ok)?;
     let binary =
         binary.canonicalize().with_context(|| format!("there is no binary at {}", binary.display()))?;
-    let bench = Bench { binary, quick };
+    let bench = Bench { binary, quick, locomo, models };
 
     println!("{}", Row::HEADER);
     let mut all_met = true;

@@ -82,7 +82,8 @@ pub async fn run(bench: &Bench) -> Result<Vec<Row>> {
 
     let effects = daemon.read("effects");
     let in_order = |node: &&String| {
-        let own = effects.lines().filter_map(|line| line.strip_prefix(&format!("{node} "))?.parse().ok());
+        let own =
+            effects.lines().filter_map(|line| line.strip_prefix(&format!("{node} "))?.parse::<usize>().ok());
         own.eq(0..EFFECTS)
     };
     let mut results = BTreeMap::<_, usize>::new();

@@ -24,8 +24,9 @@ mod idle;
 mod long;
 mod oneshot;
 mod read;
+mod recall;
 mod search;
 mod shell;
 mod stored;
 
-cases!(oneshot, read, shell, idle, long, conversations, stored, search, fanout, chaos);
+cases!(oneshot, read, shell, idle, long, conversations, stored, search, recall, fanout, chaos);

@@ -1,0 +1,10 @@
+//! The index over a real store, and memory providers over strict mocks.
+#![allow(clippy::unwrap_used)]
+
+mod finding;
+mod following;
+mod meaning;
+mod mock;
+mod notes;
+mod providers;
+mod rig;
