@@ -169,3 +169,13 @@ async fn usage_shows_cost_and_cache_hits() {
         assert!(insights.ok().contains(part), "{part} is not in {insights:?}");
     }
 }
+
+#[tokio::test]
+async fn the_auxiliary_model_names_a_chat() {
+    let script = Script::by(|request| say(if request.model == "namer" { "\"A Friendly Greeting\"" } else { "hi" }));
+    let daemon = harness(script).with_config("aux_model = 'mock/namer'").serve().await;
+    let client = perennial_gateway::Client::connect(&config(&daemon)).await.unwrap().unwrap();
+    let session = "s".parse().unwrap();
+    client.say(&session, attended("hello there")).await.unwrap();
+    eventually("the title", async || client.session(&session).await.is_ok_and(|it| it.title == "A Friendly Greeting")).await;
+}

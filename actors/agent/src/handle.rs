@@ -67,14 +67,14 @@ impl Handle {
     }
 
     /// Refuses, before anything is stored, what could only fail later.
-    async fn check(&self, kit: &Kit, session: &SessionId, envelope: &mut Envelope) -> Result<(), Refusal> {
+    async fn check(&self, kit: &Kit, session: &SessionId, envelope: &Envelope) -> Result<(), Refusal> {
         let invalid = |why: String| Err(Refusal::Invalid(why));
         if !(1..=Envelope::MAX_KEY_BYTES).contains(&envelope.key.len()) {
             return invalid(format!("an idempotency key has 1 to {} bytes", Envelope::MAX_KEY_BYTES));
         }
-        match &mut envelope.body {
+        match &envelope.body {
             Body::Prompt(prompt) => {
-                let text = &mut prompt.content.text;
+                let text = &prompt.content.text;
                 if text.len() > Prompt::MAX_TEXT_BYTES {
                     let limit = Prompt::MAX_TEXT_BYTES >> 20;
                     return invalid(format!(
@@ -84,7 +84,7 @@ impl Handle {
                 if text.trim().is_empty() && prompt.content.images.is_empty() {
                     return invalid("the message is empty; say what you would like done".into());
                 }
-                *text = kit.env.live.scrub(text);
+                
                 prompt.terms.schema.as_ref().map(conclude::compile).transpose().map_err(Refusal::Invalid)?;
                 self.check_settings(kit, session, &prompt.settings).await
             }
@@ -117,11 +117,11 @@ impl Sessions for Handle {
     async fn submit(
         &self,
         session: &SessionId,
-        mut envelope: Envelope,
+        envelope: Envelope,
         environment: Option<Environment>,
     ) -> Result<(), Refusal> {
         let (kit, room) = (self.kit()?, self.hub.room(session));
-        self.check(&kit, session, &mut envelope).await?;
+        self.check(&kit, session, &envelope).await?;
         if environment.is_some() {
             room.set_environment(environment);
         }
@@ -129,8 +129,9 @@ impl Sessions for Handle {
         let put = self.store.commit(vec![Op::Put { stream: session.stream(), envelope }]);
         let (stored, woken) = tokio::join!(put, kit.wake(&room));
         stored?;
-        woken
-    }
+// Once it is stored, only a damaged journal keeps it from being taken up.
+woken.or_else(|refusal| if matches!(refusal, Refusal::Failed(_)) { Err(refusal) } else { Ok(()) })
+}
 
     fn follow(&self, session: &SessionId, after: Seq) -> Updates {
         Follower::new(&self.store, self.hub.room(session), after).all()

@@ -20,6 +20,9 @@ use crate::{
 /// What a small model gets unless tools are named.
 const FEW_TOOLS: [&str; 3] = ["read_file", "write_file", "terminal"];
 
+/// A start can be cut short by a kill further up the tree.
+const MAX_FAILED_STARTS: u32 = 3;
+
 pub struct Kit {
     pub env: Env,
     pub hub: Arc<Hub>,
@@ -33,15 +36,19 @@ impl Kit {
             self.hub.adopt(&room.id);
         }
         // A session may stop for idleness just as it is woken, so a wake-up is acknowledged.
-        loop {
-            if room.address.is_up() && room.address.call(session::Message::Wake).await.is_ok() {
+        let mut failed_starts = 0;
+loop { if room.address.is_up() && room.address.call(session::Message::Wake).await.is_ok() {
                 return Ok(());
             }
             match self.hub.pool.start(session::child(self, room)).await {
                 Ok(true) => return Ok(()),
                 Ok(false) if room.address.call(session::Message::Wake).await.is_ok() => return Ok(()),
                 Ok(false) => tokio::task::yield_now().await,
-                Err(error) => return session::refusal(&error.message).map_or(Ok(()), Err),
+                Err(error) => match session::start_failure(&error.message) {
+Some(result) => return result,
+None if failed_starts < MAX_FAILED_STARTS => failed_starts += 1,
+None => return Err(Refusal::Unavailable(error.message)),
+},
             }
         }
     }

@@ -40,6 +40,7 @@ pub use turn::{Phase, Turn};
 pub const SENT_SLOT: &str = "sent";
 /// The shell's directory and exports.
 pub const SHELL_SLOT: &str = "shell";
+pub const TITLE_CHARS: usize = 60;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct State {
@@ -198,7 +199,7 @@ impl State {
 
     fn hear(&mut self, entry: &Entry<Event>, sender: &Sender, prompt: &Prompt, part: Part) {
         self.tainted |= prompt.tainted || sender.role != Role::Owner;
-        self.settings.title.get_or_insert_with(|| text::line(&prompt.content.text, 60));
+        self.settings.title.get_or_insert_with(|| text::line(&prompt.content.text, TITLE_CHARS));
         self.history.push(entry.seq, part, Message::User(prompt.content.clone()));
         if prompt.terms.hops == 0 {
             self.pool.renew_budget();

@@ -1,6 +1,7 @@
 //! Which input a session takes next, and what each kind of input does.
 
 use perennial_config::{Config, edit};
+use perennial_env::Live;
 use perennial_protocol::{
     envelope::{Body, Envelope, Kind, News, Prompt, Report, Role, Seed, Sender, WhenBusy},
     event::{About, Answer, Event, Outcome, Question, Scope, Status},
@@ -28,6 +29,7 @@ impl Session {
     pub(super) async fn read_inbox(&mut self) -> Result<(), StoreError> {
         self.waiting = self.kit.env.store.inbox(&self.room.id.stream()).await?;
         self.waiting.retain(|input| !self.writer.has_taken(&input.key));
+self.waiting.iter_mut().for_each(|input| scrub(&mut input.body, &self.kit.env.live));
         Ok(())
     }
 
@@ -278,6 +280,17 @@ impl Session {
             self.record(Event::Woke);
         }
     }
+}
+
+/// Whichever way an input came in, no secret of the owner's goes on to a model.
+fn scrub(body: &mut Body, live: &Live) {
+    let texts = match body {
+        Body::Prompt(prompt) => vec![&mut prompt.content.text],
+        Body::Note(text) | Body::Answer { answer: Answer::Text(text), .. } => vec![text],
+        Body::Seed(seed) => seed.history.iter_mut().map(Message::text_mut).collect(),
+        _ => Vec::new(),
+    };
+    texts.into_iter().for_each(|text| *text = live.scrub(text));
 }
 
 fn allow_always(config: &Config, rules: impl Iterator<Item = String>) -> Result<(), String> {

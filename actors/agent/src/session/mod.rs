@@ -6,6 +6,7 @@
 mod consequences;
 mod dispatch;
 mod intake;
+mod title;
 mod writer;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -51,12 +52,12 @@ pub fn child(kit: &Arc<Kit>, room: &Arc<Room>) -> Child {
     Child::from(session).restart(Restart::Transient)
 }
 
-/// What a failure to start means to a sender: nothing, if another node runs the session.
-pub fn refusal(failure: &str) -> Option<Refusal> {
-    match failure.strip_prefix(DAMAGED) {
-        Some(why) => Some(Refusal::Failed(why.into())),
-        None => (failure != HELD).then(|| Refusal::Unavailable(failure.trim_start_matches(OUTAGE).into())),
-    }
+/// What a failure to start means to a sender, if it came from the store. Another node's running the
+/// session is as good as ours.
+pub fn start_failure(failure: &str) -> Option<Result<(), Refusal>> {
+    let damaged = failure.strip_prefix(DAMAGED).map(|why| Err(Refusal::Failed(why.into())));
+    let outage = failure.strip_prefix(OUTAGE).map(|why| Err(Refusal::Unavailable(why.into())));
+    damaged.or(outage).or((failure == HELD).then_some(Ok(())))
 }
 
 fn failure(error: StoreError) -> ActorProcessingErr {

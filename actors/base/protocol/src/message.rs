@@ -95,6 +95,13 @@ impl Message {
         }
     }
 
+    pub fn text_mut(&mut self) -> &mut String {
+        match self {
+            Self::User(content) | Self::Tool(ToolResult { content, .. }) => &mut content.text,
+            Self::Assistant(reply) => &mut reply.text,
+        }
+    }
+
     /// An estimate of its size in a request.
     pub fn tokens(&self) -> u64 {
         const FRAME: u64 = 8;
