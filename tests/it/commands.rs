@@ -1,14 +1,9 @@
 //! Slash commands, messages in mid-turn, and spending.
 
-use perennial_config::{Config, Home};
 use perennial_protocol::envelope::{Attendance, Prompt, Terms};
 use perennial_testkit::*;
 
-use crate::{harness, serve};
-
-pub fn config(harness: &Harness) -> Config {
-    Config::load(&Home::at(harness.home())).unwrap()
-}
+use crate::{connect, harness, serve};
 
 /// A prompt from someone who is there to answer questions.
 pub fn attended(text: &str) -> Prompt {
@@ -99,7 +94,7 @@ async fn a_message_in_mid_turn_interrupts_steers_or_queues() {
         });
         let daemon = harness(script).with_config(&format!("when_busy = '{setting}'")).serve().await;
         let gate = daemon.fifo("gate");
-        let client = perennial_gateway::Client::connect(&config(&daemon)).await.unwrap().unwrap();
+        let client = connect(&daemon).await;
         let session = "s".parse().unwrap();
         let say = async |text| client.say(&session, attended(text)).await.unwrap().turn.unwrap();
 
@@ -125,7 +120,7 @@ async fn a_message_in_mid_turn_interrupts_steers_or_queues() {
 #[tokio::test]
 async fn stop_drops_what_was_queued() {
     let daemon = serve([shell("touch begun; sleep 600")]).await;
-    let client = perennial_gateway::Client::connect(&config(&daemon)).await.unwrap().unwrap();
+    let client = connect(&daemon).await;
     let session = "s".parse().unwrap();
     let mut keys = Vec::new();
     for text in ["first", "/queue second", "/queue third"] {
@@ -172,10 +167,14 @@ async fn usage_shows_cost_and_cache_hits() {
 
 #[tokio::test]
 async fn the_auxiliary_model_names_a_chat() {
-    let script = Script::by(|request| say(if request.model == "namer" { "\"A Friendly Greeting\"" } else { "hi" }));
+    let script =
+        Script::by(|request| say(if request.model == "namer" { "\"A Friendly Greeting\"" } else { "hi" }));
     let daemon = harness(script).with_config("aux_model = 'mock/namer'").serve().await;
-    let client = perennial_gateway::Client::connect(&config(&daemon)).await.unwrap().unwrap();
+    let client = connect(&daemon).await;
     let session = "s".parse().unwrap();
     client.say(&session, attended("hello there")).await.unwrap();
-    eventually("the title", async || client.session(&session).await.is_ok_and(|it| it.title == "A Friendly Greeting")).await;
+    eventually("the title", async || {
+        client.session(&session).await.is_ok_and(|it| it.title == "A Friendly Greeting")
+    })
+    .await;
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use perennial_testkit::*;
 
-use crate::{harness, serve};
+use crate::{connect, harness, serve};
 
 /// The parent plays the first script. A child, whose goal begins with "task", plays the second.
 fn family(parent: impl Into<Script>, child: impl Into<Script>) -> Script {
@@ -345,8 +345,7 @@ async fn an_approval_from_a_child_is_asked_in_the_chat_and_settles_only_itself()
     });
     let daemon = serve(family(delegate(tasks(2)), child)).await;
     ["task0/file", "task1/file"].iter().for_each(|path| daemon.write(path, ""));
-    let client =
-        perennial_gateway::Client::connect(&crate::commands::config(&daemon)).await.unwrap().unwrap();
+    let client = connect(&daemon).await;
     let session = "test".parse().unwrap();
     let key = client.say(&session, crate::commands::attended("go")).await.unwrap().turn.unwrap();
     eventually("both questions", async || {

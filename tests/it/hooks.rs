@@ -66,3 +66,10 @@ async fn a_turns_hooks_have_run_by_the_time_that_the_process_ends() {
     assert_eq!(heard.iter().map(|input| &input["event"]).collect::<Vec<_>>(), events);
     assert_eq!((&heard[0]["text"], &heard[2]["text"]), (&json!("go"), &json!("done")));
 }
+
+#[tokio::test]
+async fn a_run_gives_its_last_hook_the_whole_time_limit() {
+    let home = harness([say("done")]).with_config("[[hooks.turn_end]]\ncommand = 'sleep 2; cat > heard'");
+    home.run("go").await.ok();
+    assert_eq!(heard(&home)[0]["text"], "done");
+}

@@ -178,3 +178,11 @@ async fn wide_characters_survive_every_cut() {
     daemon.cli(&["sessions", "list"]).await.ok();
     assert!(daemon.tree().await.iter().all(|node| node.restarts == 0));
 }
+
+#[tokio::test]
+async fn a_loop_is_found_even_when_its_result_overflows_to_a_new_file_each_time() {
+    let home = harness(Script::by(|_| shell("seq 1 5000")))
+        .with_config("limits = { result_chars = 2000, steps = 15 }");
+    let output = home.run("go").await;
+    assert!(output.failed(1).contains("loop"), "{output:?}");
+}

@@ -84,7 +84,7 @@ impl Handle {
                 if text.trim().is_empty() && prompt.content.images.is_empty() {
                     return invalid("the message is empty; say what you would like done".into());
                 }
-                
+
                 prompt.terms.schema.as_ref().map(conclude::compile).transpose().map_err(Refusal::Invalid)?;
                 self.check_settings(kit, session, &prompt.settings).await
             }
@@ -129,9 +129,9 @@ impl Sessions for Handle {
         let put = self.store.commit(vec![Op::Put { stream: session.stream(), envelope }]);
         let (stored, woken) = tokio::join!(put, kit.wake(&room));
         stored?;
-// Once it is stored, only a damaged journal keeps it from being taken up.
-woken.or_else(|refusal| if matches!(refusal, Refusal::Failed(_)) { Err(refusal) } else { Ok(()) })
-}
+        // Once it is stored, only a damaged journal keeps it from being taken up.
+        woken.or_else(|refusal| if matches!(refusal, Refusal::Failed(_)) { Err(refusal) } else { Ok(()) })
+    }
 
     fn follow(&self, session: &SessionId, after: Seq) -> Updates {
         Follower::new(&self.store, self.hub.room(session), after).all()

@@ -37,7 +37,8 @@ impl Kit {
         }
         // A session may stop for idleness just as it is woken, so a wake-up is acknowledged.
         let mut failed_starts = 0;
-loop { if room.address.is_up() && room.address.call(session::Message::Wake).await.is_ok() {
+        loop {
+            if room.address.is_up() && room.address.call(session::Message::Wake).await.is_ok() {
                 return Ok(());
             }
             match self.hub.pool.start(session::child(self, room)).await {
@@ -45,10 +46,10 @@ loop { if room.address.is_up() && room.address.call(session::Message::Wake).awai
                 Ok(false) if room.address.call(session::Message::Wake).await.is_ok() => return Ok(()),
                 Ok(false) => tokio::task::yield_now().await,
                 Err(error) => match session::start_failure(&error.message) {
-Some(result) => return result,
-None if failed_starts < MAX_FAILED_STARTS => failed_starts += 1,
-None => return Err(Refusal::Unavailable(error.message)),
-},
+                    Some(result) => return result,
+                    None if failed_starts < MAX_FAILED_STARTS => failed_starts += 1,
+                    None => return Err(Refusal::Unavailable(error.message)),
+                },
             }
         }
     }

@@ -75,7 +75,11 @@ impl Session {
         let (entries, scene) = (self.writer.committed(seq), self.scene());
         for entry in &entries {
             self.kit.extensions.iter().for_each(|extension| extension.happened(&scene.facts, entry));
-if matches!(&entry.event, Event::Ended(outcome) if outcome.status.has_answer()) && let Some(naming) = title::improve(&scene, self.state()) { self.context.spawn(naming); }
+            if matches!(&entry.event, Event::Ended(outcome) if outcome.status.has_answer())
+                && let Some(naming) = title::improve(&scene, self.state())
+            {
+                self.context.spawn(naming);
+            }
         }
         for (_, call) in self.leftovers.extract_if(.., |(returned, _)| *returned <= seq) {
             self.context.spawn(turn::call::clean_up(scene.clone(), call));

@@ -29,7 +29,7 @@ impl Session {
     pub(super) async fn read_inbox(&mut self) -> Result<(), StoreError> {
         self.waiting = self.kit.env.store.inbox(&self.room.id.stream()).await?;
         self.waiting.retain(|input| !self.writer.has_taken(&input.key));
-self.waiting.iter_mut().for_each(|input| scrub(&mut input.body, &self.kit.env.live));
+        self.waiting.iter_mut().for_each(|input| scrub(&mut input.body, &self.kit.env.live));
         Ok(())
     }
 

@@ -9,9 +9,14 @@ use perennial_protocol::{
     text,
 };
 
-use crate::{machine::{State, TITLE_CHARS}, prompt, scene::Scene};
+use crate::{
+    machine::{State, TITLE_CHARS},
+    prompt,
+    scene::Scene,
+};
 
-const INSTRUCTIONS: &str = "Give this conversation a title of at most six words, in its language. Reply with the title alone.";
+const INSTRUCTIONS: &str =
+    "Give this conversation a title of at most six words, in its language. Reply with the title alone.";
 
 /// The work of naming a session whose first turn has just ended, if it is to be named.
 pub fn improve(scene: &Scene, state: &State) -> Option<impl Future<Output = ()> + use<>> {
@@ -29,9 +34,13 @@ pub fn improve(scene: &Scene, state: &State) -> Option<impl Future<Output = ()> 
 async fn name(scene: &Scene, request: String) -> Result<(), Refusal> {
     let (env, facts) = (&scene.kit.env, &scene.facts);
     let request = Request::auxiliary(&facts.session, INSTRUCTIONS, Message::User(request.into()));
-    let completion = env.model.ask(request, &|_| {}).await.map_err(|error| Refusal::Unavailable(error.to_string()))?;
+    let completion =
+        env.model.ask(request, &|_| {}).await.map_err(|error| Refusal::Unavailable(error.to_string()))?;
     let title = text::line(completion.reply.text.trim().trim_matches('"'), TITLE_CHARS);
-    let envelope = Envelope::new(facts.sender.clone(), Body::Configure(Settings { title: Some(title), ..Settings::default() }));
+    let envelope = Envelope::new(
+        facts.sender.clone(),
+        Body::Configure(Settings { title: Some(title), ..Settings::default() }),
+    );
     let put = Op::Put { stream: facts.session.stream(), envelope };
     Ok(env.store.commit(vec![put, env.spend(facts, &completion.model, completion.usage)]).await?)
 }
