@@ -101,6 +101,7 @@ fn delete_files(home: &Home, before: Timestamp) -> Result<u64> {
     // A command's saved output lies beside its spool.
     let mut files = list(&commands)?;
     files.retain(|entry| !entry.path().with_extension("").is_dir());
+    files.extend(list(&home.state().join("captions"))?);
     let folders = list(&home.state().join("overflow"))?;
     for folder in folders.iter().filter(|entry| entry.path().is_dir()) {
         files.extend(list(&folder.path())?);

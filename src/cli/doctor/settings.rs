@@ -32,7 +32,11 @@ fn values(config: &Config) -> Vec<Finding> {
             ));
         }
     }
-    //RULES
+    let rules = [perennial_tools::RULES.as_slice(), &perennial_agent::RULES].concat();
+    for unknown in config.approvals.allow.iter().filter(|name| !rules.contains(&name.as_str())) {
+        let message = format!("approvals.allow has `{unknown}`, which is not a built-in rule");
+        problems.push(check.warning(message, format_args!("use one of {}", rules.join(", "))));
+    }
     let file = config.home.config_file();
     check.unless(problems, if file.exists() { file.display().to_string() } else { "the defaults".into() })
 }
