@@ -19,7 +19,7 @@ pub const LABEL: &str = "perennial-backup";
 /// What the names of backups, and of the folders that `restore` sets aside, begin with.
 pub const PREFIX: &str = "perennial-backup-";
 /// What is made again when it is missing, or means something only to running processes.
-const TRANSIENT: [&str; 6] = ["commands", "daemon.lock", "gateway.addr", "index", "nodes", "worktrees"];
+const TRANSIENT: [&str; 5] = ["commands", "daemon.lock", "gateway.addr", "index", "nodes"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,7 +71,8 @@ fn left_out(cx: &Context) -> Vec<PathBuf> {
     // A broken config is worth a backup too.
     let models = cx.load().unwrap_or_default().builtin.folder(home);
     let state = TRANSIENT.map(|name| home.state().join(name));
-    let others = [models, home.root().join("profiles"), perennial_store::file(home)];
+    let others =
+        [models, home.root().join("profiles"), home.root().join("worktrees"), perennial_store::file(home)];
     state.into_iter().chain(Logs::files(home)).chain(others).collect()
 }
 

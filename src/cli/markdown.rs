@@ -66,7 +66,7 @@ impl Renderer {
     /// The line that is being written, as it looks so far.
     pub fn preview(&self) -> Option<String> {
         let line = text::tail(&self.unfinished, MAX_PREVIEW);
-        (!line.is_empty()).then(|| if self.fence.is_some() { code(line) } else { prose(line) })
+        (!line.is_empty()).then(|| if self.fence.is_some() { code(line) } else { wrap(&prose(line)) })
     }
 
     fn end_line(&mut self, lines: &mut Vec<String>) {
@@ -84,7 +84,7 @@ impl Renderer {
         lines.push(match (is_fence, &self.fence) {
             (true, _) => style(inert(line)).dim().to_string(),
             (false, Some(_)) => code(line),
-            (false, None) => prose(line),
+            (false, None) => wrap(&prose(line)),
         });
         if is_fence {
             self.fence = self.fence.take().xor(marks.map(str::to_owned));
@@ -97,6 +97,25 @@ fn fence(line: &str) -> Option<&str> {
     let mark = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
     let rest = line.trim_start_matches(mark);
     line.strip_suffix(rest).filter(|marks| marks.len() >= 3 && !rest.contains('`'))
+}
+
+/// Breaks a line between words, where the terminal would break it within one.
+fn wrap(line: &str) -> String {
+    let width = usize::from(Term::stdout().size().1).max(1);
+    let (mut wrapped, mut column) = (String::new(), 0);
+    for word in line.split_inclusive(' ') {
+        let length = console::measure_text_width(word);
+        if column + length > width && length < width {
+            wrapped.push('\n');
+            column = 0;
+        }
+        wrapped.push_str(word);
+        column += length;
+        if column > width {
+            column %= width;
+        }
+    }
+    wrapped
 }
 
 fn code(line: &str) -> String {
@@ -205,6 +224,12 @@ mod tests {
         let mut lines: Vec<_> = SAMPLE.chars().flat_map(|c| renderer.push(&c.to_string())).collect();
         lines.extend(renderer.finish());
         assert_eq!(lines, render(SAMPLE));
+    }
+
+    #[test]
+    fn a_long_line_breaks_between_words() {
+        let wrapped = plain(&render(&"seventeen ".repeat(100)));
+        assert!(wrapped.lines().count() > 1 && wrapped.split_whitespace().all(|word| word == "seventeen"));
     }
 
     #[test]

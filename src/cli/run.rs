@@ -35,9 +35,16 @@ pub async fn run(args: Args, cx: &Context) -> Result<()> {
         weights::prepare(cx, args.flags.session.as_ref(), &prompt.settings).await?;
     }
 
-    let interrupts = turn::interrupts()?;
-    let said = client.say(&session, prompt).await?;
-    let session = said.switch_to.unwrap_or(session);
+    let mut interrupts = turn::interrupts()?;
+    let mut saying = std::pin::pin!(client.say(&session, prompt));
+    let said = tokio::select! {
+        said = &mut saying => said?,
+        _ = interrupts.recv() => {
+            // The prompt may be on its way, and must not arrive after the order to stop.
+            return turn::interrupted(cx, &session, async { Ok(saying.await?.turn) }, args.format, interrupts).await;
+        }
+    };
+    let session = said.switch_to.unwrap_or(session.clone());
     match said.turn {
         Some(key) => {
             if !said.text.is_empty() {

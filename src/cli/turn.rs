@@ -12,6 +12,7 @@ use perennial_protocol::{
     envelope::Body,
     event::{Answer, Event, Outcome, Question, Status},
 };
+use rustix::termios::{QueueSelector, tcflush};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -41,25 +42,12 @@ pub async fn finish(
     mut interrupts: Signal,
 ) -> Result<()> {
     let client = cx.client().await?;
-    let watched = tokio::select! {
-        outcome = watch(client, session, key) => Some(outcome?),
-        _ = interrupts.recv() => None,
-    };
-    let Some(outcome) = watched else {
-        let stopped = tokio::select! {
-            outcome = timeout(STOP_WITHIN, stop(client, session, key)) => outcome.ok().transpose()?,
-            _ = interrupts.recv() => None,
-        };
-        match stopped {
-            Some(outcome) if format.json => json(session, &outcome)?,
-            Some(_) => output::note("Stopped."),
-            None => {
-                output::warn(format_args!("the turn has not stopped yet; see `perennial resume {session}`"))
-            }
+    let outcome = tokio::select! {
+        outcome = watch(client, session, key) => outcome?,
+        _ = interrupts.recv() => {
+            return interrupted(cx, session, async { Ok(Some(key.into())) }, format, interrupts).await;
         }
-        return Err(Exit::Interrupted.into());
     };
-
     conversation::leave(cx, session).await?;
     if format.json {
         json(session, &outcome)?;
@@ -92,9 +80,30 @@ pub fn json(session: &SessionId, outcome: &Outcome) -> Result<()> {
     }))
 }
 
-async fn stop(client: &Client, session: &SessionId, key: &str) -> Result<Outcome> {
-    client.submit(session, Body::Stop).await?;
-    Ok(client.outcome(session, key).await?)
+/// Stops the turn whose key `begun` gives, and waits briefly for its end or for a second Ctrl-C.
+pub async fn interrupted(
+    cx: &Context,
+    session: &SessionId,
+    begun: impl Future<Output = Result<Option<String>>>,
+    format: output::Format,
+    mut interrupts: Signal,
+) -> Result<()> {
+    let stop = async {
+        let Some(key) = begun.await? else { return Err(Exit::Interrupted.into()) };
+        let client = cx.client().await?;
+        client.submit(session, Body::Stop).await?;
+        anyhow::Ok(client.outcome(session, &key).await?)
+    };
+    let stopped = tokio::select! {
+        outcome = timeout(STOP_WITHIN, stop) => outcome.ok().transpose()?,
+        _ = interrupts.recv() => None,
+    };
+    match stopped {
+        Some(outcome) if format.json => json(session, &outcome)?,
+        Some(_) => output::note("Stopped."),
+        None => output::warn(format_args!("the turn has not stopped yet; see `perennial resume {session}`")),
+    }
+    Err(Exit::Interrupted.into())
 }
 
 async fn watch(client: &Client, session: &SessionId, key: &str) -> Result<Outcome> {
@@ -129,6 +138,8 @@ async fn watch(client: &Client, session: &SessionId, key: &str) -> Result<Outcom
                 reporter.hide(true);
                 output::aside(question::describe(&open[0]));
                 if can_ask() {
+                    // What was typed before the question is no answer to it.
+                    tcflush(io::stdin(), QueueSelector::IFlush)?;
                     output::ask(question::hint(&open[0]));
                     is_asking = true;
                 } else {

@@ -119,21 +119,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_panic_is_logged_without_its_secret_and_the_files_stay_small() {
+    fn no_secret_is_logged_and_the_files_stay_small() {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::at(folder.path());
         home.create().unwrap();
         let config = Config::load_with(&home, [("OPENAI_API_KEY", "sk-very-secret")]).unwrap();
-        let hook = std::panic::take_hook();
-        Logs::start(&config, Mode::Embedded).unwrap();
+        let log = Registry::default().with(output(&config, Net::new(&config).scrubber(), Mode::Embedded));
 
-        let megabyte = "x".repeat(1 << 20);
-        (0..12).for_each(|_| tracing::warn!("{megabyte}"));
-        let panicked = std::thread::spawn(|| panic!("bad key sk-very-secret")).join();
-        std::panic::set_hook(hook);
+        tracing::subscriber::with_default(log, || {
+            let filler = "x".repeat(1 << 20);
+            (0..11).for_each(|_| tracing::warn!("{filler}"));
+            tracing::error!(key = "sk-very-secret", "refused");
+        });
 
         let logs = Logs::files(&home).map(|file| fs::read_to_string(file).unwrap());
-        assert!(panicked.is_err() && logs[1].contains("bad key [redacted]"));
+        assert!(logs[1].ends_with("refused key=\"[redacted]\"\n"));
         assert!(logs.iter().all(|log| log.len() as u64 <= MAX_FILE_BYTES));
     }
 }

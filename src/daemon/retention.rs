@@ -133,7 +133,7 @@ mod tests {
     use perennial_config::Config;
     use perennial_env::Mode;
     use perennial_protocol::envelope::Prompt;
-    use perennial_testkit::{Gate, Harness, Script, in_time, say};
+    use perennial_testkit::{Gate, Harness, Script, eventually, in_time, say};
 
     use super::*;
 
@@ -153,7 +153,7 @@ mod tests {
         let key = client.submit(&finished, Prompt::new("quick").into()).await.unwrap();
         in_time("an answer", client.outcome(&finished, &key)).await.unwrap();
         client.submit(&busy, Prompt::new("slow").into()).await.unwrap();
-        gate.reached().await;
+        eventually("the slow turn", async || client.session(&busy).await.is_ok()).await;
         let spool = harness.home().join("state/commands/call_a");
         fs::create_dir_all(&spool).unwrap();
         File::open(&spool).unwrap().set_modified(SystemTime::now() + DAY).unwrap();

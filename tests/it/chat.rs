@@ -162,6 +162,18 @@ async fn ctrl_c_stops_the_turn_and_the_chat_goes_on() {
 }
 
 #[tokio::test]
+async fn a_chat_picks_up_the_question_that_a_killed_one_left() {
+    let harness = harness([shell("rm -rf old"), say("tidied")]);
+    let mut first = harness.command(&["chat", "--session", "work"]).spawn();
+    first.type_line("tidy up").await;
+    first.wait_for("[y]es").await;
+    first.kill().await;
+
+    let second = harness.command(&["chat", "--session", "work"]).stdin("y\n").output().await;
+    assert_eq!(second.ok(), "tidied");
+}
+
+#[tokio::test]
 async fn tab_completes_a_command() {
     let harness = harness(echo());
     let mut terminal = Terminal::chat(&harness).await;

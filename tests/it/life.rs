@@ -233,13 +233,16 @@ async fn an_age_without_a_unit_is_refused() {
 async fn doctor_gives_each_fault_its_fix() {
     let harness = harness([say("hi")]);
     harness.run("hello").await.ok();
-    harness.configure("fallback_models = ['anthropic/any']\napprovals.allow = ['recursive_delete']");
+    harness.configure("fallback_models = ['nowhere/any']\napprovals.allow = ['recursive_delete']");
+    harness.model().accept_keys(&["another-key"]);
     harness.write_home("state/store.redb", "not a store");
     chmod(harness.home(), 0o755);
 
     let report = harness.cli(&["doctor"]).await;
     report.failed(1);
-    for fix in ["ANTHROPIC_API_KEY", "recursive-delete", "perennial restore", "chmod 700"] {
+    for fix in
+        ["nowhere/any cannot be used", "check the key", "recursive-delete", "perennial restore", "chmod 700"]
+    {
         assert!(report.stdout.contains(fix), "no {fix} in {}", report.stdout);
     }
 }

@@ -120,7 +120,10 @@ fn keys() -> Emacs {
         ReedlineEvent::Edit(vec![EditCommand::InsertNewline]),
     );
     // The editor's own Ctrl-C would leave the redrawn lines behind on the screen.
-    let interrupt = ReedlineEvent::ExecuteHostCommand("interrupt".into());
+    let interrupt = ReedlineEvent::Multiple(vec![
+        ReedlineEvent::Esc,
+        ReedlineEvent::ExecuteHostCommand("interrupt".into()),
+    ]);
     keys.add_binding(KeyModifiers::CONTROL, KeyCode::Char('c'), interrupt);
     Emacs::new(keys)
 }

@@ -15,6 +15,7 @@ use perennial_protocol::{
     event::{Answer, Event, Question},
     session::Refusal,
 };
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use self::console::{Console, Input};
@@ -73,6 +74,8 @@ struct Chat<'a> {
 impl Chat<'_> {
     async fn converse(&mut self) -> Result<()> {
         let mut interrupts = turn::interrupts()?;
+        // To die of the signal would leave the terminal in raw mode.
+        let mut terminations = signal(SignalKind::terminate())?;
         let is_terminal = self.console.editor().is_some();
         let mut was_interrupted = false;
         loop {
@@ -82,6 +85,7 @@ impl Chat<'_> {
             let input = tokio::select! {
                 input = self.console.read(), if wants_input => input?,
                 _ = interrupts.recv() => Input::Interrupt,
+                _ = terminations.recv() => return Err(Exit::Interrupted.into()),
                 update = self.view.next() => {
                     let update = update?;
                     match update.event() {
@@ -101,6 +105,7 @@ impl Chat<'_> {
                     if let Err(error) = self.hear(&line).await {
                         self.has_failed = true;
                         self.console.note([caution(&error.downcast::<Refusal>()?.to_string())]);
+                        self.console.space();
                     }
                 }
                 Input::Interrupt if !is_terminal => {

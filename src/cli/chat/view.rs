@@ -8,8 +8,9 @@ use console::Term;
 use futures_util::StreamExt;
 use perennial_protocol::{
     SessionId,
+    envelope::{Body, Settings},
     event::{Event, Outcome, Question, Status},
-    session::{Update, Updates},
+    session::{Activity, Update, Updates},
     store::Entry,
     text,
 };
@@ -43,9 +44,11 @@ impl View {
     pub async fn open(cx: &Context, session: SessionId, console: &Console) -> Result<Self> {
         let client = cx.client().await?;
         let (mut after, mut questions, mut past) = (0, VecDeque::new(), Vec::new());
+        let mut is_unfinished = false;
         if let Some(summary) = conversation::find(cx, &session).await? {
             past = client.events(&session, 0).await?;
             after = past.last().map_or(0, |entry| entry.seq);
+            is_unfinished = summary.state != Activity::Idle || !summary.children.is_empty();
             questions = summary.questions.into();
         }
         let began = past.iter().rposition(|entry| matches!(entry.event, Event::Began { .. }));
@@ -63,8 +66,9 @@ impl View {
         for entry in last_turn {
             view.narrator.tell(&Update::Event(entry.into()));
         }
-        if after > 0 {
-            client.resume(&view.session).await?;
+        // Any input wakes a session. To resume it instead would skip the question that an old turn asks.
+        if is_unfinished && !client.is_daemon() {
+            client.submit(&view.session, Body::Configure(Settings::default())).await?;
         }
         Ok(view)
     }

@@ -1,4 +1,4 @@
-//! `perennial doctor`. It changes nothing.
+//! `perennial doctor`: it finds faults, and repairs none.
 
 mod machine;
 mod settings;

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 use perennial_config::Config;
 use perennial_env::Live;
 use perennial_gateway::{Client, wire::DaemonStatus};
-use perennial_protocol::model::{Choice, Model};
+use perennial_protocol::model::{Choice, Model, ModelError};
 
 use super::{Check, Finding};
 use crate::cli::weights;
@@ -41,29 +42,52 @@ fn values(config: &Config) -> Vec<Finding> {
     check.unless(problems, if file.exists() { file.display().to_string() } else { "the defaults".into() })
 }
 
+/// Each provider in use is asked for its list of models, which tries its address and key and costs nothing.
 async fn keys(config: &Config) -> Vec<Finding> {
     let (check, models) = (Check("keys"), perennial_model::Handle::new(&Live::new(config.clone()), None));
-    let of_agents = config.agents.values().flat_map(|agent| &agent.model);
-    let others = config.aux_model.iter().chain(&config.fallback_models).chain(of_agents);
-    let names: BTreeSet<_> = others.map(Some).chain([config.model.as_ref()]).collect();
     let mut findings = Vec::new();
-    for name in names {
-        let choice = name.cloned().map_or(Choice::Default, Choice::Named);
-        findings.push(match (name, models.describe(&choice).await) {
-            (_, Ok(info)) => check.ok(format_args!("{} is set up", info.name)),
-            (Some(name), _) if weights::is_missing(config, name) => check.error(
-                format_args!("{name} is not downloaded"),
-                format_args!("perennial run --yes --model {name} hello"),
-            ),
-            (Some(name), _) if weights::is_builtin(name) => check.ok(format_args!("{name} needs no key")),
-            (Some(name), Err(error)) => check.error(format_args!("{name} cannot be used"), error),
-            (None, Err(advice)) if cfg!(feature = "builtin") => {
-                check.warning("there is only the built-in model", advice)
-            }
-            (None, Err(advice)) => check.error("there is no model", advice),
-        });
+    let main = match &config.model {
+        Some(name) => Ok(name.clone()),
+        None => models.describe(&Choice::Default).await.map(|found| found.name),
+    };
+    match &main {
+        Ok(_) => {}
+        Err(advice) if cfg!(feature = "builtin") => {
+            findings.push(check.warning("there is only the built-in model", advice))
+        }
+        Err(advice) => findings.push(check.error("there is no model", advice)),
     }
+    let of_agents = config.agents.values().flat_map(|agent| &agent.model);
+    let names: BTreeSet<_> =
+        main.iter().chain(&config.aux_model).chain(&config.fallback_models).chain(of_agents).collect();
+    findings.extend(join_all(names.into_iter().map(|name| model(check, config, &models, name))).await);
     findings
+}
+
+async fn model(check: Check, config: &Config, models: &perennial_model::Handle, name: &str) -> Finding {
+    if weights::is_missing(config, name) {
+        return check.error(
+            format_args!("{name} is not downloaded"),
+            format!("perennial run --yes --model {name} hello"),
+        );
+    }
+    if weights::is_builtin(name) {
+        return check.ok(format_args!("{name} needs no key"));
+    }
+    let provider = name.split('/').next().unwrap_or(name);
+    let listed = async {
+        models.describe(&Choice::Named(name.into())).await?;
+        models.models(provider).await
+    };
+    match listed.await {
+        Ok(_) => check.ok(format_args!("the provider of {name} answers")),
+        Err(ModelError::Unconfigured(advice)) => check.error(format_args!("{name} cannot be used"), advice),
+        // Some providers that work have no such list.
+        Err(error) => check.warning(
+            error,
+            format_args!("check the key and address of {provider}, unless it lists no models"),
+        ),
+    }
 }
 
 async fn daemon(config: &Config) -> Vec<Finding> {
