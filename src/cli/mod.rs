@@ -1,5 +1,4 @@
 //! The command line: one file for each command, with its `Args` and its `run`.
-#![allow(dead_code)]
 
 mod auth;
 mod backup;

@@ -234,7 +234,7 @@ async fn doctor_gives_each_fault_its_fix() {
     let harness = harness([say("hi")]);
     harness.run("hello").await.ok();
     harness.configure("fallback_models = ['nowhere/any']\napprovals.allow = ['recursive_delete']");
-    harness.model().accept_keys(&["another-key"]);
+    harness.configure(&format!("providers.mock.base_url = '{}/absent'", harness.model().url()));
     harness.write_home("state/store.redb", "not a store");
     chmod(harness.home(), 0o755);
 

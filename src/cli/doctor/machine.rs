@@ -19,9 +19,7 @@ const EARLIEST: Timestamp = Timestamp::constant(1_735_689_600, 0);
 const MAX_SKEW: SignedDuration = SignedDuration::from_mins(5);
 
 pub async fn check(home: &Home) -> Vec<Finding> {
-    let mut findings = vec![store(home), disk(home), clock(Timestamp::now(), last_change(home).await)];
-    findings.extend(permissions(home));
-    findings
+    vec![store(home), disk(home), clock(Timestamp::now(), last_change(home).await)]
 }
 
 fn store(home: &Home) -> Finding {
@@ -66,7 +64,7 @@ fn clock(now: Timestamp, last_change: Option<Timestamp>) -> Finding {
     check.ok(format_args!("{now:.0}"))
 }
 
-fn permissions(home: &Home) -> Vec<Finding> {
+pub fn permissions(home: &Home) -> Vec<Finding> {
     let check = Check("permissions");
     let is_shared = |path: &Path| path.metadata().is_ok_and(|found| found.mode() & 0o077 != 0);
     let mut problems = Vec::new();

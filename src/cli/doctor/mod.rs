@@ -1,4 +1,4 @@
-//! `perennial doctor`: it finds faults, and repairs none.
+//! `perennial doctor`.
 
 mod machine;
 mod settings;
@@ -57,10 +57,12 @@ impl Check {
 }
 
 pub async fn run(args: Args, cx: &Context) -> Result<()> {
-    let mut findings = match cx.load() {
+    // First, since opening the store closes the home to others, and its owner should hear that it was open.
+    let mut findings = machine::permissions(&cx.home);
+    findings.extend(match cx.load() {
         Ok(config) => settings::check(&config).await,
         Err(error) => vec![Check("config").error(error, "correct that, and run `perennial doctor` again")],
-    };
+    });
     findings.extend(machine::check(&cx.home).await);
     if args.format.json {
         output::json(&findings)?;
