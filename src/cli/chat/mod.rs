@@ -182,7 +182,7 @@ impl Chat<'_> {
     }
 
     fn farewell(&self) -> String {
-        dim(if self.client.is_daemon() {
+        dim(if self.cx.has_daemon() {
             "The daemon goes on with this turn."
         } else {
             "This turn is unfinished; `perennial resume` finishes it."

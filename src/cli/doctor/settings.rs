@@ -7,6 +7,7 @@ use futures_util::future::join_all;
 use perennial_config::Config;
 use perennial_env::Live;
 use perennial_gateway::{Client, wire::DaemonStatus};
+use perennial_model::Access;
 use perennial_protocol::model::{Choice, Model, ModelError};
 
 use super::{Check, Finding};
@@ -75,13 +76,16 @@ async fn model(check: Check, config: &Config, models: &perennial_model::Handle, 
         return check.ok(format_args!("{name} needs no key"));
     }
     let provider = name.split('/').next().unwrap_or(name);
-    let listed = async {
-        models.describe(&Choice::Named(name.into())).await?;
-        models.models(provider).await
-    };
-    match listed.await {
+    let unusable = |advice| check.error(format_args!("{name} cannot be used"), advice);
+    if let Err(advice) = models.describe(&Choice::Named(name.into())).await {
+        return unusable(advice);
+    }
+    let has_credential =
+        || models.providers().iter().any(|known| known.name == provider && known.access != Access::None);
+    let has_address = config.providers.get(provider).is_some_and(|table| table.base_url.is_some());
+    match models.models(provider).await {
         Ok(_) => check.ok(format_args!("the provider of {name} answers")),
-        Err(ModelError::Unconfigured(advice)) => check.error(format_args!("{name} cannot be used"), advice),
+        Err(advice @ ModelError::Unconfigured(_)) if !has_address && !has_credential() => unusable(advice),
         // Some providers that work have no such list.
         Err(error) => check.warning(
             error,
