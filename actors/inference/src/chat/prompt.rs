@@ -40,7 +40,7 @@ pub fn with_tools(chat: &Chat) -> Vec<Turn> {
         chat,
         &guide,
         |calls| written(calls.iter().map(call).collect()),
-        "That is done. Now tell me the outcome in a sentence, with no tool call. I had asked:",
+        "With that result, answer me in a plain sentence, with no tool call:",
     )
 }
 
