@@ -47,7 +47,8 @@ pub async fn prepare_all(cx: &Context, config: &Config, model: Option<&str>) -> 
 /// The built-in models that the settings name besides the main one, and that are not on disk.
 fn missing(config: &Config) -> Vec<String> {
     let named = config.aux_model.iter().chain(&config.fallback_models);
-    named.filter(|model| is_missing(config, model)).cloned().collect()
+    let named = named.map(String::as_str).chain(config.search.builtin_model());
+    named.filter(|model| is_missing(config, model)).map(str::to_owned).collect()
 }
 
 pub fn is_builtin(model: &str) -> bool {
