@@ -84,12 +84,12 @@ impl Library {
         let waiting = blocking(move || unembedded(&shelf, done)).await?;
 
         let (deadline, mut vectors) = (Instant::now() + ROUND, Vec::new());
-        for chunk in waiting.chunks(PASSAGES_PER_REQUEST) {
-            let texts: Vec<_> = chunk.iter().map(|(_, passage)| passage.text.as_str()).collect();
+        while vectors.len() < waiting.len() && (vectors.is_empty() || Instant::now() < deadline) {
+            // Requests start small, so that a slow model gets some work done before a search gives up on it.
+            let size = (4 * vectors.len()).clamp(2, PASSAGES_PER_REQUEST);
+            let next = waiting[vectors.len()..].iter().take(size);
+            let texts: Vec<_> = next.map(|(_, passage)| passage.text.as_str()).collect();
             vectors.extend(encoder.encode(&texts).await?);
-            if Instant::now() > deadline {
-                break;
-            }
         }
         let reached = match waiting.get(vectors.len()) {
             Some((next, _)) => next - 1,

@@ -66,6 +66,15 @@ async fn a_daemon_works_off_a_backlog_unasked() {
     assert_eq!((answer.hits[0].text.as_str(), answer.unembedded), ("we got a puppy", 0));
 }
 
+#[tokio::test]
+async fn a_model_that_may_be_slow_is_first_given_little() {
+    let mock = Mock::start().await;
+    let rig = Rig::new(&settings(&mock, "first")).await;
+    rig.append(&facts("a", &owner()), vec![asked(&owner(), "hello"); 40]).await;
+    rig.find("dog").await;
+    assert_eq!(mock.world().heard[1]["input"], serde_json::json!(["hello", "hello"]));
+}
+
 #[test]
 fn a_model_without_an_endpoint_is_refused() {
     let error =
