@@ -1,28 +1,28 @@
 //! Internal to Perennial: long jobs and flows.
+//!
+//! A job is a graph of steps in the stream `job/<id>`; a goal is a graph of one. A pure machine folds the
+//! stream and says what is due. An actor exists only while a job takes an input or runs a command.
+//!
+//! This crate never calls a model or a tool: it puts prompts in sessions' inboxes, in the commit that
+//! records them. It never runs a finished step again, nor, unasked, a command whose outcome is unknown.
 
-#[derive(Clone)]
-pub struct Handle;
+mod chat;
+mod desk;
+mod flow;
+mod handle;
+mod machine;
+mod plan;
+mod porter;
+mod runner;
+mod start;
 
-impl Handle {
-    pub fn new(_env: &perennial_env::Env) -> Self {
-        Self
-    }
+pub use handle::Handle;
 
-    pub fn children(&self) -> Vec<perennial_supervisor::Child> {
-        Vec::new()
-    }
-}
+use perennial_protocol::StreamId;
 
-impl perennial_protocol::extension::Extension for Handle {}
+/// What the names of jobs' streams begin with.
+const PREFIX: &str = "job/";
 
-#[async_trait::async_trait]
-impl perennial_protocol::services::Service<perennial_protocol::services::jobs::JobsQuery> for Handle {
-    async fn serve(
-        &self,
-        _: &perennial_protocol::envelope::Sender,
-        _: &str,
-        query: perennial_protocol::services::jobs::JobsQuery,
-    ) -> Result<perennial_protocol::services::jobs::JobsAnswer, perennial_protocol::session::Refusal> {
-        match query {}
-    }
+fn stream(job: &str) -> StreamId {
+    StreamId::new(format!("{PREFIX}{job}"))
 }
