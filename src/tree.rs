@@ -67,7 +67,7 @@ impl Handles {
         let memory = Arc::new(perennial_memory::Handle::new(&env));
         let access = Arc::new(perennial_access::Handle::new(&env));
         let jobs = Arc::new(perennial_jobs::Handle::new(&env));
-        let scheduler = Arc::new(perennial_scheduler::Handle::new(&env));
+        let scheduler = Arc::new(perennial_scheduler::Handle::new(&env, tree));
         let nodes = Nodes::default();
         let services = Services {
             cron: scheduler.clone(),

@@ -1,40 +1,21 @@
-//! Internal to Perennial: cron, heartbeats and webhooks.
+//! Internal to Perennial: scheduled jobs, heartbeats, webhooks, and the owner's home chat.
+//!
+//! All three kinds of trigger start the same kind of run. [`machine`] is the pure state, and decides
+//! what is due. [`desk`] commits each event together with the messages that it causes, so that both
+//! happen once. [`work`] is what takes time, and can always be begun again. In a daemon the [`actor`]
+//! keeps the desk open; without one, each request opens it for a moment.
+//!
+//! This crate never calls a model or a chat platform, and never gives a run more rights than its maker.
 
-#[derive(Clone)]
-pub struct Handle;
+mod actor;
+mod desk;
+mod front;
+mod handle;
+mod health;
+mod machine;
+mod schedule;
+mod signature;
+mod work;
 
-impl Handle {
-    pub fn new(_env: &perennial_env::Env) -> Self {
-        Self
-    }
-
-    pub fn children(&self) -> Vec<perennial_supervisor::Child> {
-        Vec::new()
-    }
-}
-
-impl perennial_protocol::extension::Extension for Handle {}
-
-#[async_trait::async_trait]
-impl perennial_protocol::services::Service<perennial_protocol::services::cron::CronQuery> for Handle {
-    async fn serve(
-        &self,
-        _: &perennial_protocol::envelope::Sender,
-        _: &str,
-        query: perennial_protocol::services::cron::CronQuery,
-    ) -> Result<perennial_protocol::services::cron::CronAnswer, perennial_protocol::session::Refusal> {
-        match query {}
-    }
-}
-
-#[async_trait::async_trait]
-impl perennial_protocol::services::Webhooks for Handle {
-    async fn receive(
-        &self,
-        name: &str,
-        _: &[(String, String)],
-        _: &[u8],
-    ) -> Result<(), perennial_protocol::session::Refusal> {
-        Err(perennial_protocol::session::Refusal::NotFound(format!("there is no webhook named {name}")))
-    }
-}
+pub use handle::Handle;
+pub use schedule::Schedule;
