@@ -93,6 +93,31 @@ impl Config {
         names.into_iter().map(str::to_owned).collect()
     }
 
+    /// The variables for a command: a client's, or else this process's, without secrets other than
+    /// those of `terminal.pass_env` and those `allowed`.
+    pub fn child_environment(
+        &self,
+        client: Option<&[(String, String)]>,
+        allowed: &[String],
+    ) -> BTreeMap<String, String> {
+        let mut variables: BTreeMap<_, _> = match client {
+            Some(client) => client.iter().cloned().collect(),
+            None => std::env::vars_os()
+                .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+                .collect(),
+        };
+        let passed = [&self.terminal.pass_env, allowed].concat();
+        for name in self.secret_names().iter().filter(|name| !passed.contains(name)) {
+            variables.remove(name);
+        }
+        for name in passed {
+            if let Some(value) = self.var(&name) {
+                variables.entry(name).or_insert_with(|| value.expose().to_owned());
+            }
+        }
+        variables
+    }
+
     /// What to scrub from output: the values of those variables, and of every secret setting.
     pub fn secrets(&self) -> Vec<Secret> {
         let names = self.secret_names();
@@ -117,6 +142,26 @@ impl Config {
             tools: own.tools.or_else(|| self.tools.clone()),
             delegation: own.delegation.over(&self.delegation),
         }
+    }
+
+    /// Where an agent's tools work when a request names no place.
+    pub fn workspace_of(&self, agent: &str) -> PathBuf {
+        self.agent(agent).workspace.map_or_else(|| self.home.workspace(), |path| self.home.resolve(path))
+    }
+
+    /// Refuses a name that is no agent's.
+    pub fn check_agent(&self, name: &str) -> Result<(), String> {
+        if name == crate::MAIN_AGENT {
+            return Ok(());
+        }
+        let names = self.agent_names().map_err(|error| format!("cannot list the agents: {error}"))?;
+        if names.iter().any(|known| known == name) {
+            return Ok(());
+        }
+        Err(format!(
+            "there is no agent `{name}`; choose from {}, or make a folder for it under agents/",
+            names.join(", ")
+        ))
     }
 
     /// Every agent that has a folder or a table, and `main`, sorted.

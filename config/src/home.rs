@@ -80,11 +80,30 @@ impl Home {
         self.root.join("perennial.sock")
     }
 
+    /// The workspace where the config names none.
+    pub fn workspace(&self) -> PathBuf {
+        self.root.join("workspace")
+    }
+
+    /// Makes the home's own workspace on first use. Any other must exist.
+    pub fn provide_workspace(&self, path: &Path) -> Result<(), String> {
+        match path.is_dir() {
+            true => Ok(()),
+            false if path == self.workspace() => {
+                fs::create_dir_all(path).map_err(|error| format!("cannot create {}: {error}", path.display()))
+            }
+            false => Err(format!(
+                "the workspace {} is not a folder; create it, or change `workspace`",
+                path.display()
+            )),
+        }
+    }
+
     pub fn scripts(&self) -> PathBuf {
         self.root.join("scripts")
     }
 
-    /// An agent's folder. Check a name from outside with [`Config::agent_names`](crate::Config::agent_names).
+    /// An agent's folder. Check a name from outside with [`Config::check_agent`](crate::Config::check_agent).
     pub fn agent(&self, name: &str) -> PathBuf {
         self.root.join("agents").join(name)
     }

@@ -146,7 +146,11 @@ async fn start(it: Start, format: output::Format, cx: &Context) -> Result<()> {
     };
     let mut settings = Flags::default().settings(cx)?;
     (settings.agent, settings.tools) = (it.agent, it.tools);
-    let grants = it.grant.iter().map(|rule| rule.trim().to_owned()).collect();
+    let grants: Vec<_> = it.grant.iter().map(|rule| rule.trim().to_lowercase()).collect();
+    let rules = super::approval_rules();
+    if let Some(unknown) = grants.iter().find(|rule| !rules.contains(&rule.as_str())) {
+        return Err(usage(format!("there is no rule `{unknown}`; choose from {}", rules.join(", "))));
+    }
     let job = ask(cx, JobsQuery::Start(Box::new(NewJob { work, settings, grants, allowance }))).await?;
     if it.watch {
         output::note(format_args!("Started job {}.", job.id));

@@ -132,6 +132,11 @@ impl Command {
     }
 }
 
+/// The names that a grant can have.
+fn approval_rules() -> Vec<&'static str> {
+    [perennial_tools::RULES.as_slice(), &perennial_agent::RULES].concat()
+}
+
 pub fn main() -> ExitCode {
     exit::report(execute(Cli::parse()))
 }

@@ -131,12 +131,12 @@ impl Service {
         let variables = variables.iter();
         let (template, program, environment) = match self.manager {
             Manager::Systemd => (
-                include_str!("../../config/service/perennial.service"),
+                include_str!("units/perennial.service"),
                 quoted(&program),
                 variables.map(|(name, value)| quoted(&format!("{name}={value}"))).collect::<Vec<_>>(),
             ),
             Manager::Launchd => (
-                include_str!("../../config/service/perennial.plist"),
+                include_str!("units/perennial.plist"),
                 xml(&program),
                 variables
                     .map(|(name, value)| format!("<key>{name}</key><string>{}</string>", xml(value)))

@@ -178,3 +178,37 @@ async fn the_auxiliary_model_names_a_chat() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn undo_stops_at_a_summary() {
+    let home =
+        harness(Script::by(
+            |request| if request.tools_disabled { say("summary") } else { recite().step(request) },
+        ));
+    for message in ["one", "two", "three", "/compact", "/undo"] {
+        home.run_in("s", message).await.ok();
+    }
+    assert!(home.run_in("s", "/undo").await.failed(2).contains("nothing to undo"));
+    assert_eq!(home.run_in("s", "four").await.ok(), "one [A four");
+}
+
+#[tokio::test]
+async fn a_message_from_before_a_question_is_not_its_answer() {
+    let gate = Gate::new();
+    let script =
+        [call("clarify", json!({"question": "Delete it?"})).behind(&gate), repeat_last_result(), say("next")];
+    let mut daemon = harness(script).with_config("when_busy = 'queue'").serve().await;
+    let (client, session) = (connect(&daemon).await, "s".parse().unwrap());
+    let first = client.say(&session, attended("go")).await.unwrap().turn.unwrap();
+    gate.reached().await;
+    client.say(&session, attended("yes, and add tests")).await.unwrap();
+    gate.open();
+    eventually("the question", async || {
+        client.session(&session).await.is_ok_and(|it| !it.questions.is_empty())
+    })
+    .await;
+    daemon.kill_and_restart().await;
+
+    client.say(&session, attended("no")).await.unwrap();
+    assert_eq!(client.outcome(&session, &first).await.unwrap().text, "no");
+}

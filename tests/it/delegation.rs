@@ -394,3 +394,22 @@ async fn a_worktree_s_branch_is_merged_or_discarded_and_nothing_is_left() {
         assert_eq!(home.home().join("worktrees").read_dir().unwrap().count(), 0);
     }
 }
+
+#[tokio::test]
+async fn an_exit_notice_does_not_renew_the_budget() {
+    let parent = Script::by(|request| match (request.texts(Role::User).len(), request.step_in_turn()) {
+        (_, 0) => call("delegate_task", tasks(1)),
+        (1, 1) => call("terminal", json!({"command": "true", "background": true, "notify": true})),
+        _ => say("over"),
+    });
+    let daemon = harness(family(parent, [say("spent").billing(6000)]))
+        .with_config("delegation.max_tokens = 6000")
+        .serve()
+        .await;
+    daemon.ask("go").await;
+    eventually("the second task's end", async || {
+        daemon.model().last_request().last_result().contains("out of budget")
+    })
+    .await;
+    assert_eq!(daemon.model().requests().iter().filter(|request| is_child(request)).count(), 1);
+}

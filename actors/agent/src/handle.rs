@@ -67,7 +67,7 @@ impl Handle {
     }
 
     /// Refuses, before anything is stored, what could only fail later.
-    async fn check(&self, kit: &Kit, session: &SessionId, envelope: &Envelope) -> Result<(), Refusal> {
+    async fn admit(&self, session: &SessionId, envelope: &Envelope) -> Result<(), Refusal> {
         let invalid = |why: String| Err(Refusal::Invalid(why));
         if !(1..=Envelope::MAX_KEY_BYTES).contains(&envelope.key.len()) {
             return invalid(format!("an idempotency key has 1 to {} bytes", Envelope::MAX_KEY_BYTES));
@@ -86,29 +86,20 @@ impl Handle {
                 }
 
                 prompt.terms.schema.as_ref().map(conclude::compile).transpose().map_err(Refusal::Invalid)?;
-                self.check_settings(kit, session, &prompt.settings).await
+                self.check_change(session, &prompt.settings).await
             }
             Body::Seed(seed) if !message::is_paired(&seed.history) => {
                 invalid("each tool call in the history must be followed by its one result".into())
             }
-            Body::Configure(settings) => self.check_settings(kit, session, settings).await,
+            Body::Configure(settings) => self.check_change(session, settings).await,
             _ => Ok(()),
         }
     }
 
-    async fn check_settings(&self, kit: &Kit, session: &SessionId, change: &Settings) -> Result<(), Refusal> {
-        let config = kit.env.config();
-        scene::check_agent(&config, change.agent.as_deref()).map_err(Refusal::Invalid)?;
+    async fn check_change(&self, session: &SessionId, change: &Settings) -> Result<(), Refusal> {
         let mut settings = self.summary(session).await?.map(|summary| summary.settings).unwrap_or_default();
         settings.merge(change.clone());
-        if let Some(names) = scene::wanted_tools(&config, &settings) {
-            kit.resolve(&names, &config)?;
-        }
-        match kit.env.model.describe(&scene::model(&config, &settings)).await {
-            Err(ModelError::Unconfigured(why)) => Err(Refusal::Invalid(why)),
-            // An outage is for the turn to deal with.
-            _ => Ok(()),
-        }
+        self.check(&settings).await
     }
 }
 
@@ -121,7 +112,7 @@ impl Sessions for Handle {
         environment: Option<Environment>,
     ) -> Result<(), Refusal> {
         let (kit, room) = (self.kit()?, self.hub.room(session));
-        self.check(&kit, session, &envelope).await?;
+        self.admit(session, &envelope).await?;
         if environment.is_some() {
             room.set_environment(environment);
         }
@@ -131,6 +122,20 @@ impl Sessions for Handle {
         stored?;
         // Once it is stored, only a damaged journal keeps it from being taken up.
         woken.or_else(|refusal| if matches!(refusal, Refusal::Failed(_)) { Err(refusal) } else { Ok(()) })
+    }
+
+    async fn check(&self, settings: &Settings) -> Result<(), Refusal> {
+        let kit = self.kit()?;
+        let config = kit.env.config();
+        config.check_agent(scene::agent(settings)).map_err(Refusal::Invalid)?;
+        if let Some(names) = scene::wanted_tools(&config, settings) {
+            kit.resolve(&names, &config)?;
+        }
+        match kit.env.model.describe(&scene::model(&config, settings)).await {
+            Err(ModelError::Unconfigured(why)) => Err(Refusal::Invalid(why)),
+            // An outage is for the turn to deal with.
+            _ => Ok(()),
+        }
     }
 
     fn follow(&self, session: &SessionId, after: Seq) -> Updates {

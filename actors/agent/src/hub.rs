@@ -31,6 +31,8 @@ pub struct Room {
     pub address: Address<session::Message>,
     feed: broadcast::Sender<Signal>,
     environment: Mutex<Option<Environment>>,
+    /// How often each input has been tried. Only a panic leaves an entry behind.
+    attempts: Mutex<HashMap<String, u32>>,
     hub: Weak<Hub>,
 }
 
@@ -52,6 +54,7 @@ impl Hub {
                 address: Address::new(),
                 feed: broadcast::Sender::new(FEED),
                 environment: Mutex::default(),
+                attempts: Mutex::default(),
                 hub: Arc::downgrade(self),
             });
             rooms.insert(id.clone(), Arc::downgrade(&room));
@@ -80,6 +83,15 @@ impl Room {
 
     pub fn listen(&self) -> broadcast::Receiver<Signal> {
         self.feed.subscribe()
+    }
+
+    /// Counts one more attempt at an input, and returns how many there have been.
+    pub fn note_attempt(&self, key: &str) -> u32 {
+        *lock(&self.attempts).entry(key.into()).and_modify(|count| *count += 1).or_insert(1)
+    }
+
+    pub fn forget_attempts(&self, key: &str) {
+        lock(&self.attempts).remove(key);
     }
 
     pub fn environment(&self) -> Option<Environment> {

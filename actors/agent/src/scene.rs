@@ -65,7 +65,7 @@ impl Scene {
 
     pub fn request(&self, state: &State) -> Request {
         let Facts { session, charter, terms, sender, .. } = &*self.facts;
-        let is_awaited = terms.attendance == Attendance::Present || sender.origin != "agent";
+        let is_awaited = terms.attendance == Attendance::Present || sender.origin != Sender::AGENT;
         Request {
             model: self.model(),
             epoch: self.epoch.clone(),
@@ -115,23 +115,6 @@ pub fn wanted_tools(config: &Config, settings: &Settings) -> Option<Vec<String>>
     settings.tools.clone().or_else(|| config.agent(agent(settings)).tools)
 }
 
-pub fn check_agent(config: &Config, name: Option<&str>) -> Result<(), String> {
-    let Some(name) = name.filter(|name| *name != MAIN_AGENT) else { return Ok(()) };
-    let names = config.agent_names().map_err(|error| format!("cannot list the agents: {error}"))?;
-    if names.iter().any(|known| known == name) {
-        return Ok(());
-    }
-    Err(format!(
-        "there is no agent `{name}`; choose from {}, or make a folder for it under agents/",
-        names.join(", ")
-    ))
-}
-
-/// Where tools work when nothing names a place.
-pub fn default_workspace(config: &Config) -> PathBuf {
-    config.home.root().join("workspace")
-}
-
 pub fn agent(settings: &Settings) -> &str {
     settings.agent.as_deref().unwrap_or(MAIN_AGENT)
 }
@@ -140,8 +123,7 @@ fn workspace(config: &Config, session: &SessionId, state: &State) -> PathBuf {
     if state.charter.repository.is_some() {
         return worktree::folder(&config.home, session);
     }
-    let configured = || config.agent(state.agent()).workspace.map(|path| config.home.resolve(path));
-    state.settings.workspace.clone().or_else(configured).unwrap_or_else(|| default_workspace(config))
+    state.settings.workspace.clone().unwrap_or_else(|| config.workspace_of(state.agent()))
 }
 
 pub fn effort(config: &Config, settings: &Settings) -> Option<Effort> {

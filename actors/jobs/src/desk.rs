@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use perennial_protocol::{
     Seq, SessionId,
-    envelope::{Body, Envelope, Role, Sender},
+    envelope::{Body, Envelope, Role, Sender, WAKE},
     event::{About, Answer, Scope},
     services::jobs::{Job, JobState, JobsAnswer, JobsQuery},
     session::{Activity, Refusal, Summary},
@@ -21,8 +21,6 @@ const PAGE: usize = 256;
 /// How many halted jobs a list shows, besides all the others.
 const LISTED: usize = 100;
 const MAX_ANSWER_BYTES: usize = 100_000;
-/// The timer that a sleeping turn waits for.
-const WAKE: &str = "wake";
 
 impl Site {
     pub async fn serve(

@@ -194,16 +194,10 @@ impl Run {
         let mut command = Command::new(script, &job.plan.workspace);
         (command.timeout, command.keep) = (Some(step.timeout), job.room(id));
 
-        let secrets = config.secret_names();
-        let inherited = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .filter(|(name, _)| !secrets.contains(name));
-        let passed = config.terminal.pass_env.iter();
-        let passed = passed.filter_map(|name| Some((name.clone(), config.var(name)?.expose().to_owned())));
         // A result can be too large for a variable, so one that is not asked for is left out.
         let is_wanted = |name: &str| name == values::variable(values::ITEM) || values::mentions(script, name);
         let own = job.values(id).into_iter().filter(|(name, _)| is_wanted(name));
-        command.env = inherited.chain(passed).chain(own).collect();
+        command.env = config.child_environment(None, &[]).into_iter().chain(own).collect();
         command
     }
 

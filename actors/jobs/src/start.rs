@@ -5,7 +5,6 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use perennial_config::{Config, MAIN_AGENT};
 use perennial_protocol::{
     envelope::{Role, Settings},
-    model::{Choice, ModelError},
     services::jobs::{Job, NewJob, Work},
     session::Refusal,
     text,
@@ -65,7 +64,7 @@ impl Site {
         }
         let workspace = workspace(&config, &settings).map_err(Refusal::Invalid)?;
         if steps.iter().any(|step| step.action.takes_turns()) {
-            self.check_model(&config, &settings).await?;
+            self.env.sessions.check(&settings).await?;
         }
         let limit = config.jobs.max_active;
         if self.all().await?.iter().filter(|job| !job.state.is_halted()).count() >= limit {
@@ -117,33 +116,11 @@ impl Site {
         let title = action.words().map(Into::into);
         Ok(Flow { title, parallel: None, steps: vec![Step::new(name, action, timeout)] })
     }
-
-    async fn check_model(&self, config: &Config, settings: &Settings) -> Result<(), Refusal> {
-        let own = || config.agents.get(settings.agent.as_deref().unwrap_or(MAIN_AGENT))?.model.clone();
-        let model = settings.model.clone().or_else(own).map_or(Choice::Default, Choice::Named);
-        match self.env.model.describe(&model).await {
-            Err(ModelError::Unconfigured(why)) => Err(Refusal::Invalid(why)),
-            // The job sleeps through an outage.
-            _ => Ok(()),
-        }
-    }
 }
 
 fn workspace(config: &Config, settings: &Settings) -> Result<PathBuf, String> {
     let agent = settings.agent.as_deref().unwrap_or(MAIN_AGENT);
-    let agents = config.agent_names().map_err(|error| format!("cannot list the agents: {error}"))?;
-    if agent != MAIN_AGENT && !agents.iter().any(|known| known == agent) {
-        return Err(format!("there is no agent `{agent}`; choose from {}", agents.join(", ")));
-    }
-    let configured = || config.agent(agent).workspace.map(|path| config.home.resolve(path));
-    match settings.workspace.clone().or_else(configured) {
-        Some(path) if path.is_dir() => Ok(path),
-        Some(path) => Err(format!("the workspace {} is not a folder; create it", path.display())),
-        None => {
-            let path = config.home.root().join("workspace");
-            std::fs::create_dir_all(&path)
-                .map_err(|error| format!("cannot create {}: {error}", path.display()))?;
-            Ok(path)
-        }
-    }
+    config.check_agent(agent)?;
+    let path = settings.workspace.clone().unwrap_or_else(|| config.workspace_of(agent));
+    config.home.provide_workspace(&path).map(|()| path)
 }

@@ -27,13 +27,7 @@ use crate::{
 impl Service<MemoryQuery> for Handle {
     async fn serve(&self, sender: &Sender, key: &str, query: MemoryQuery) -> Result<MemoryAnswer, Refusal> {
         let MemoryQuery { agent, action } = query;
-        let agents = self.env.config().agent_names().map_err(|error| Refusal::Failed(error.to_string()))?;
-        if !agents.contains(&agent) {
-            return Err(Refusal::Invalid(format!(
-                "there is no agent named {agent}; there is {}",
-                agents.join(", ")
-            )));
-        }
+        self.env.config().check_agent(&agent).map_err(Refusal::Invalid)?;
         Visit { handle: self, agent: &agent, sender, key, session: None }.serve(action).await
     }
 }

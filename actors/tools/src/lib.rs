@@ -4,7 +4,6 @@
 //! goes into the session's slots, never into memory. No child process gets a secret that the owner has
 //! not passed on by name.
 
-mod environment;
 mod files;
 mod hooks;
 mod paths;

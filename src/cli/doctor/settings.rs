@@ -34,7 +34,7 @@ fn values(config: &Config) -> Vec<Finding> {
             ));
         }
     }
-    let rules = [perennial_tools::RULES.as_slice(), &perennial_agent::RULES].concat();
+    let rules = crate::cli::approval_rules();
     for unknown in config.approvals.allow.iter().filter(|name| !rules.contains(&name.as_str())) {
         let message = format!("approvals.allow has `{unknown}`, which is not a built-in rule");
         problems.push(check.warning(message, format_args!("use one of {}", rules.join(", "))));

@@ -11,7 +11,7 @@ use perennial_protocol::{
 };
 
 use super::Run;
-use crate::{machine::SHELL_SLOT, tools::visible};
+use crate::{machine::SHELL_SLOT, spending, tools::visible};
 
 impl Run<'_> {
     pub(super) async fn new_session(&self) -> Result<Said, Refusal> {
@@ -43,6 +43,11 @@ impl Run<'_> {
     pub(super) async fn undo(&self) -> Result<Said, Refusal> {
         let request = self.take_back().await?;
         Ok(Said::text(format!("Took back \"{}\". What its tools did stays done.", text::line(&request, 80))))
+    }
+
+    pub(super) async fn compact(&self) -> Result<Said, Refusal> {
+        spending::check_caps(self.env).await.map_err(|error| Refusal::Unavailable(error.to_string()))?;
+        self.on_existing(Body::Compact, "There is nothing to compact.").await
     }
 
     pub(super) async fn retry(&self) -> Result<Said, Refusal> {

@@ -83,7 +83,7 @@ impl Command for Builtin {
             "queue" => it.prompt(WhenBusy::Queue).await,
             "approve" => it.answer(Answer::Approve).await,
             "deny" => it.answer(|_| Answer::Deny).await,
-            "compact" => it.on_existing(Body::Compact, "There is nothing to compact.").await,
+            "compact" => it.compact().await,
             "model" => it.model().await,
             "reasoning" => it.reasoning().await,
             "tools" => it.tools().await,

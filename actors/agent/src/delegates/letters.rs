@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use perennial_protocol::{
     SessionId,
-    envelope::{Charter, Envelope, Kind, Prompt, ReplyTo, Terms, WhenBusy},
+    envelope::{Charter, Envelope, Kind, Prompt, ReplyTo, Sender, Terms, WhenBusy},
     event::{Outcome, Status},
     tool::{Output, Verdict},
     usage::Budget,
@@ -47,7 +47,7 @@ pub fn task(delegate: &Delegate, budget: Budget, parent: &State, scene: &Scene) 
         depth: facts.charter.depth + 1,
         levels: Some(levels(facts, &scene.config).saturating_sub(1)),
         ceiling: Some(
-            facts.tools.iter().filter(|tool| !NOT_FOR_CHILDREN.contains(&tool.as_str())).cloned().collect(),
+            task.ceiling.iter().filter(|tool| !NOT_FOR_CHILDREN.contains(&tool.as_str())).cloned().collect(),
         ),
         job: facts.charter.job.clone(),
         repository: task.repository.clone(),
@@ -61,7 +61,7 @@ pub fn task(delegate: &Delegate, budget: Budget, parent: &State, scene: &Scene) 
         terms,
         charter,
     };
-    Envelope::new(origin.sender.through("agent"), prompt.into())
+    Envelope::new(origin.sender.through(Sender::AGENT), prompt.into())
 }
 
 /// A detached child's result, which begins a turn of the parent's where the task was given.
@@ -74,7 +74,7 @@ pub fn result(delegate: &Delegate, outcome: &Outcome) -> Envelope {
         terms: Terms { hops: origin.terms.hops + 1, deadline: None, ..origin.terms.clone() },
         ..Prompt::new(describe(&delegate.id, outcome))
     };
-    Envelope::new(origin.sender.through("agent"), prompt.into())
+    Envelope::new(origin.sender.through(Sender::AGENT), prompt.into())
 }
 
 /// The result of a `delegate_task` call.

@@ -6,5 +6,5 @@ mod tool;
 mod watch;
 pub mod worktree;
 
-pub use tool::{DelegateTask, MAX_HOPS, TOOL, admit, levels};
+pub use tool::{DelegateTask, TOOL, admit, levels};
 pub use watch::Watchers;

@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use perennial_config::Config;
-use perennial_env::Live;
+use perennial_env::{Live, Mode};
 use perennial_protocol::{
     SessionId,
-    envelope::{Kind, Settings},
+    envelope::{Attendance, Kind, Settings},
     event::Task,
-    model::{Choice, ModelError},
     session::{Facts, Summary},
     tool::{Call, Claim, OnCrash, Output, Plan, TypedTool},
 };
@@ -18,15 +17,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::worktree;
-use crate::{
-    machine::SHELL_SLOT,
-    scene::{self, Scene},
-    turn::conclude,
-};
+use crate::{machine::SHELL_SLOT, scene::Scene, turn::conclude};
 
 pub const TOOL: &str = "delegate_task";
-/// How far messages may pass from agent to agent before a person speaks again.
-pub const MAX_HOPS: u32 = 8;
+
 const MAX_TASKS: usize = 10_000;
 
 pub struct DelegateTask(pub Live);
@@ -139,13 +133,14 @@ pub async fn admit(
     let args = Args::deserialize(args).map_err(|error| error.to_string())?;
     let facts = &scene.facts;
     // Only a conversation is still there to hear a result after its turn has ended.
-    let detached =
-        args.background == Some(true) && facts.charter.kind == Kind::Chat && facts.terms.hops < MAX_HOPS;
+    let is_one_shot = scene.kit.env.mode == Mode::Embedded && facts.terms.attendance == Attendance::Absent;
+    let stays = facts.charter.kind == Kind::Chat && !is_one_shot;
+    let detached = args.background == Some(true) && stays && facts.terms.may_lead_on();
     let mut tasks: Vec<(SessionId, Task)> = Vec::new();
     for order in args.orders()? {
         let schema = order.schema.clone().map(Value::Object);
         schema.as_ref().map(conclude::compile).transpose()?;
-        let mut task = Task { schema, detached, ..Task::default() };
+        let mut task = Task { schema, detached, ceiling: facts.tools.clone(), ..Task::default() };
         let child = match &order.resume {
             Some(name) => {
                 let child = own_child(scene, name).await?;
@@ -179,30 +174,19 @@ async fn own_child(scene: &Scene, name: &str) -> Result<SessionId, String> {
 /// A child is like its parent, unless it is another agent, which has its own model and workspace.
 async fn settings(scene: &Scene, order: &Order) -> Result<Settings, String> {
     let Scene { kit, config, settings: parent, .. } = scene;
-    scene::check_agent(config, order.agent.as_deref())?;
-    order
-        .tools
-        .as_ref()
-        .map(|names| kit.resolve(names, config))
-        .transpose()
-        .map_err(|refusal| refusal.to_string())?;
-    if let Some(model) = &order.model
-        && let Err(ModelError::Unconfigured(why)) =
-            kit.env.model.describe(&Choice::Named(model.clone())).await
-    {
-        return Err(why);
-    }
     let other = order.agent.as_ref().and_then(|name| config.agents.get(name));
     let has_model = other.is_some_and(|agent| agent.model.is_some());
     let has_workspace = other.is_some_and(|agent| agent.workspace.is_some());
-    Ok(Settings {
+    let settings = Settings {
         agent: order.agent.clone().or_else(|| parent.agent.clone()),
         model: order.model.clone().or_else(|| parent.model.clone().filter(|_| !has_model)),
         effort: parent.effort,
         tools: order.tools.clone(),
         workspace: (!has_workspace).then(|| directory(scene)),
         ..Settings::default()
-    })
+    };
+    kit.env.sessions.check(&settings).await.map_err(|refusal| refusal.to_string())?;
+    Ok(settings)
 }
 
 /// Where the parent's shell is.

@@ -125,7 +125,7 @@ impl Watcher {
     async fn give_up(&self, why: String) {
         let news = News::Ended(Outcome::new(Status::Failed, why));
         let report = Report::new(Some(self.child.id.clone()), "", news);
-        let envelope = Envelope::new(Sender::owner("agent"), report.into());
+        let envelope = Envelope::new(Sender::owner(Sender::AGENT), report.into());
         if let Err(error) =
             self.kit.env.store.commit(vec![Op::Put { stream: self.parent.id.stream(), envelope }]).await
         {

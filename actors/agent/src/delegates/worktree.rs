@@ -2,6 +2,7 @@
 //! parent merges or discards it, and only if it has commits. Every step can be run again.
 
 use std::{
+    io,
     path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
@@ -34,10 +35,7 @@ pub async fn repository(directory: &Path) -> Result<PathBuf, String> {
 
 pub async fn check_out(repository: &Path, folder: &Path, child: &SessionId) -> Result<(), String> {
     let (branch, path) = (branch(child), folder.to_string_lossy());
-    // git keeps a worktree locked until it is complete.
-    let is_whole = git(folder, &["rev-parse", "--absolute-git-dir"]).await;
-    if folder.join(".git").is_file() && is_whole.is_ok_and(|admin| !Path::new(&admin).join("locked").exists())
-    {
+    if is_whole(folder).await {
         return Ok(());
     }
     remove(repository, folder).await?;
@@ -50,16 +48,15 @@ pub async fn check_out(repository: &Path, folder: &Path, child: &SessionId) -> R
 /// Commits what the child left, removes the worktree, and tells the parent what there is.
 pub async fn put_away(repository: &Path, folder: &Path, child: &SessionId) -> Result<String, String> {
     let kept = |why| format!("Its work is still in {}: {why}", folder.display());
-    if folder.join(".git").is_file()
-        && !git(folder, &["status", "--porcelain"]).await.map_err(kept)?.is_empty()
-    {
+    let is_whole = is_whole(folder).await;
+    if is_whole && !git(folder, &["status", "--porcelain"]).await.map_err(kept)?.is_empty() {
         git(folder, &["add", "--all"]).await.map_err(kept)?;
         author(folder, &["commit", "--no-verify", "--message", "Keep a sub-agent's uncommitted work"])
             .await
             .map_err(kept)?;
     }
     let branch = branch(child);
-    if folder.join(".git").is_file() {
+    if is_whole {
         // The child may have moved to another branch, or to none.
         git(folder, &["checkout", "-B", &branch]).await.map_err(kept)?;
     }
@@ -102,12 +99,22 @@ async fn exists(repository: &Path, branch: &str) -> bool {
     git(repository, &["show-ref", "--verify", "--quiet", &format!("refs/heads/{branch}")]).await.is_ok()
 }
 
+/// git keeps a worktree locked until it is complete, and [`remove`] takes `.git` away first.
+async fn is_whole(folder: &Path) -> bool {
+    let is_unlocked = |admin: String| !Path::new(&admin).join("locked").exists();
+    folder.join(".git").is_file()
+        && git(folder, &["rev-parse", "--absolute-git-dir"]).await.is_ok_and(is_unlocked)
+}
+
 async fn remove(repository: &Path, folder: &Path) -> Result<(), String> {
-    let removed =
-        git(repository, &["worktree", "remove", "--force", "--force", &folder.to_string_lossy()]).await;
-    if removed.is_err() && folder.exists() {
-        tokio::fs::remove_dir_all(folder).await.map_err(|error| error.to_string())?;
-    }
+    let is_gone = |result: io::Result<()>| match result {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.to_string()),
+        _ => Ok(()),
+    };
+    is_gone(tokio::fs::remove_file(folder.join(".git")).await)?;
+    is_gone(tokio::fs::remove_dir_all(folder).await)?;
+    // This fails where git has no record of the worktree.
+    git(repository, &["worktree", "remove", "--force", "--force", &folder.to_string_lossy()]).await.ok();
     Ok(())
 }
 

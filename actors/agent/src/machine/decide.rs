@@ -71,7 +71,7 @@ impl State {
             let question =
                 Question { expires: None, ..ask(&origin.key, About::Resume { request }, origin, policy) };
             let is_asked = self.question(&question.id).is_some();
-            return (!is_asked).then(|| Event::Asked { call: None, question: Box::new(question) });
+            return (!is_asked).then(|| asked(None, question));
         }
         match &turn.phase {
             Phase::Calling(calls) if turn.stopping.is_some() => {
@@ -94,10 +94,7 @@ impl State {
         match self.permits.rule(call, &origin.terms, policy)? {
             Ruling::Start => None,
             Ruling::Settle(output) => Some(settle(call, output)),
-            Ruling::Ask(about) => {
-                let question = Box::new(ask(call.id().as_str(), about, origin, policy));
-                Some(Event::Asked { call: Some(call.id().clone()), question })
-            }
+            Ruling::Ask(about) => Some(asked(Some(call), ask(call.id().as_str(), about, origin, policy))),
         }
     }
 
@@ -121,7 +118,9 @@ impl State {
         };
         match &turn.phase {
             Phase::Calling(calls) => calls.ready().into_iter().filter_map(for_call).collect(),
-            _ if self.ending().is_some() => vec![due(Work::Conclude)],
+            _ if self.ending().is_some() => {
+                vec![Due { work: Work::Conclude, after: turn.barrier.max(turn.last_reply) }]
+            }
             Phase::Asking if !turn.is_prepared => vec![due(Work::Prepare)],
             Phase::Asking if self.history.fills(FULL) => Vec::new(),
             Phase::Asking => vec![due(Work::Ask)],
@@ -227,6 +226,15 @@ fn abandon(call: &Call, is_hopeless: bool) -> Option<Event> {
 
 fn settle(call: &Call, output: Output) -> Event {
     Event::Returned { call: call.id().clone(), output: Box::new(output) }
+}
+
+fn asked(call: Option<&Call>, question: Question) -> Event {
+    Event::Asked {
+        call: call.map(|call| call.id().clone()),
+        question: Box::new(question),
+        via: None,
+        earlier: Vec::new(),
+    }
 }
 
 /// The question's id is the end of `source`, which is random.

@@ -62,9 +62,13 @@ impl History {
         }
     }
 
-    /// The request that began the latest turn.
+    /// The request that began the latest turn, unless that turn lies behind the summary.
     pub fn opening(&self) -> Option<&Item> {
-        self.items.iter().rfind(|item| item.part == Part::Opening)
+        self.items
+            .iter()
+            .rev()
+            .take_while(|item| item.part != Part::Summary)
+            .find(|item| item.part == Part::Opening)
     }
 
     /// The provider's last count, and an estimate of only what came after it.
@@ -117,7 +121,9 @@ impl History {
     }
 
     pub(super) fn set_window(&mut self, tokens: u64) {
-        self.described_window = tokens;
+        if std::mem::replace(&mut self.described_window, tokens) != tokens {
+            self.forget_window();
+        }
     }
 
     pub(super) fn forget_window(&mut self) {
@@ -129,7 +135,9 @@ impl History {
     }
 
     pub(super) fn overflowed(&mut self, window: Option<u64>) {
-        self.learned_window = Some(window.unwrap_or_else(|| self.tokens().min(self.window()) * 3 / 4));
+        // A request that was known to be too large says nothing new of the window.
+        let guess = (self.tokens() <= self.window()).then(|| self.tokens() * 3 / 4);
+        self.learned_window = window.or(guess).or(self.learned_window);
         self.has_overflowed = true;
     }
 

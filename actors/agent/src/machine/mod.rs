@@ -20,8 +20,8 @@ pub use calls::Call;
 pub use decide::{Policy, Work};
 pub use history::{History, Item, Part};
 use perennial_protocol::{
-    CallId,
-    envelope::{Charter, Prompt, ReplyTo, Role, Sender, Settings, Terms},
+    CallId, SessionId,
+    envelope::{Charter, Kind, Prompt, ReplyTo, Role, Sender, Settings, Terms},
     event::{About, Answer, Event, Question},
     journal::{Fold, OutOfOrder},
     message::Message,
@@ -76,6 +76,10 @@ pub struct Origin {
 pub struct Open {
     pub call: Option<CallId>,
     pub question: Question,
+    /// The sub-agent that passed it up.
+    pub via: Option<SessionId>,
+    /// The keys of the prompts that came before it.
+    pub earlier: Vec<String>,
 }
 
 impl Open {
@@ -93,6 +97,10 @@ impl Fold for State {
         match &entry.event {
             Event::Began { key, sender, prompt, steps } if self.turn.is_none() => {
                 self.open(sender, &prompt.charter);
+                // A sub-agent that is continued has no more than its parent has now.
+                if self.charter.kind == Kind::Delegate && prompt.charter.ceiling.is_some() {
+                    self.charter.ceiling.clone_from(&prompt.charter.ceiling);
+                }
                 self.configure(&prompt.settings);
                 self.hear(entry, sender, prompt, Part::Opening);
                 self.turns += 1;
@@ -101,8 +109,9 @@ impl Fold for State {
                 self.origin =
                     Some(Arc::new(Origin { key: key.clone(), sender: sender.clone(), reply_to, terms }));
             }
-            Event::Asked { call, question } => {
-                self.questions.push(Open { call: call.clone(), question: (**question).clone() });
+            Event::Asked { call, question, via, earlier } => {
+                let (question, via, earlier) = ((**question).clone(), via.clone(), earlier.clone());
+                self.questions.push(Open { call: call.clone(), question, via, earlier });
                 if let Some(call) = call {
                     self.calls()?.ask(call)?;
                 }

@@ -415,3 +415,21 @@ fn no_cut_parts_a_call_from_its_results_or_loses_the_request() {
         assert_eq!([items[0].part, items[1].part], [Part::Summary, Part::Opening]);
     }
 }
+
+#[test]
+fn only_its_own_answer_ends_the_question_whether_to_resume() {
+    let risky = Plan { risks: vec![Risk { rule: "risky".into(), why: String::new() }], ..Plan::default() };
+    let mut state = State::default();
+    play(&mut state, 0, [began(90), prepared(), replied(["a"])]);
+    start(&mut state, risky);
+    let approval = state.questions[0].question.id.clone();
+    play(
+        &mut state,
+        25,
+        [
+            Event::Resumed { cause: Cause::Death },
+            Event::Answered { question: approval, answer: Answer::Approve(Scope::Once) },
+        ],
+    );
+    assert!(state.work().is_empty() && state.questions.len() == 1);
+}

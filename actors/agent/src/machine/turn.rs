@@ -58,7 +58,7 @@ pub struct Turn {
     pub(super) rejections: u32,
     pub(super) loops: Loops,
     pub setbacks: Setbacks,
-    last_reply: Seq,
+    pub(super) last_reply: Seq,
     last_progress: Timestamp,
 }
 
@@ -117,14 +117,15 @@ impl Turn {
 
     pub(super) fn heard_back(&mut self, at: Timestamp, about: &About, answer: &Answer) {
         self.progressed(at);
-        if matches!(about, About::Resume { .. }) && !matches!(answer, Answer::Approve(_)) {
+        let is_resume = matches!(about, About::Resume { .. });
+        self.is_stale &= !is_resume;
+        if is_resume && !matches!(answer, Answer::Approve(_)) {
             self.stopping.get_or_insert((Status::Stopped, "The interrupted turn was dropped.".into()));
         }
     }
 
     fn progressed(&mut self, at: Timestamp) {
         self.last_progress = at;
-        self.is_stale = false;
         self.setbacks = Setbacks::default();
     }
 }
@@ -180,6 +181,8 @@ impl State {
                     calls.lose_track();
                 }
                 turn.resumed = true;
+                // The worktree may have been put away already.
+                turn.is_prepared &= self.charter.repository.is_none();
                 // A crash must be counted before anything can cause the next.
                 turn.barrier = entry.seq;
                 turn.is_stale |= !only_waits && entry.at.duration_since(turn.last_progress) > STALE_AFTER;

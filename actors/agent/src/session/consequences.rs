@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use perennial_protocol::{
     SessionId, StreamId,
-    envelope::{Attendance, Body, Envelope, Kind, News, ReplyTo, Report, Sender},
+    envelope::{Attendance, Body, Envelope, Kind, News, ReplyTo, Report, Sender, WAKE},
     event::{Event, Question},
     store::Op,
 };
@@ -25,13 +25,13 @@ impl<'a> Alarm<'a> {
         match name.split_once(':') {
             Some(("expiry", id)) => Some(Self::Expiry(id)),
             Some(("deadline", key)) => Some(Self::Deadline(key)),
-            _ => (name == "wake").then_some(Self::Wake),
+            _ => (name == WAKE).then_some(Self::Wake),
         }
     }
 
     fn name(&self) -> String {
         match self {
-            Self::Wake => "wake".into(),
+            Self::Wake => WAKE.into(),
             Self::Expiry(id) => format!("expiry:{id}"),
             Self::Deadline(key) => format!("deadline:{key}"),
         }
@@ -52,16 +52,16 @@ pub fn of(event: &Event, state: &State, session: &SessionId, scene: impl Fn() ->
     let origin = state.origin.as_deref();
     let reply_to = origin.and_then(|origin| origin.reply_to.as_ref());
     let tell = |to: &ReplyTo, news: News| origin.map(|origin| report(session, &origin.sender, to, news));
-    // A question that is parked with no one to relay it goes to the owner.
-    let ask = |question: &Question, news: News| {
-        // Another session's, kept here so that the owner can answer it, has been sent already.
-        if question.session != *session && state.pool.is_empty() {
-            return None;
-        }
-
-        let is_parked = origin?.terms.attendance == Attendance::Parked;
+    // A question goes to whoever began the work that asks it, or else, if it is parked, to the owner.
+    // One that is neither this session's nor a child's has been sent already.
+    let ask = |question: &Question, via: Option<&SessionId>, news: News| {
+        let origin = match via {
+            Some(child) => &*state.pool.get(child)?.origin,
+            None => origin.filter(|_| question.session == *session)?,
+        };
+        let is_parked = origin.terms.attendance == Attendance::Parked;
         let owner = is_parked.then(|| ReplyTo { inbox: StreamId::owner(), tag: String::new() });
-        tell(reply_to.or(owner.as_ref())?, news)
+        Some(report(session, &origin.sender, origin.reply_to.as_ref().or(owner.as_ref())?, news))
     };
     let spend = |model: &str, usage| {
         let scene = scene();
@@ -75,17 +75,17 @@ pub fn of(event: &Event, state: &State, session: &SessionId, scene: impl Fn() ->
         }
         Event::Replied(completion) => operations.push(spend(&completion.model, completion.usage)),
         Event::Spent { model, usage } => operations.push(spend(model, *usage)),
-        Event::Asked { question, .. } => {
+        Event::Asked { question, via, .. } => {
             let expires = question.expires.filter(|_| question.session == *session);
             operations.extend(expires.map(|at| Alarm::Expiry(&question.id).set(session, at)));
-            operations.extend(ask(question, News::Asked((**question).clone())));
+            operations.extend(ask(question, via.as_ref(), News::Asked((**question).clone())));
         }
         Event::Answered { question, .. } => {
             operations.push(Alarm::Expiry(question).cancel(session));
             operations.extend(
                 state
                     .question(question)
-                    .and_then(|open| ask(&open.question, News::Settled(question.clone()))),
+                    .and_then(|open| ask(&open.question, open.via.as_ref(), News::Settled(question.clone()))),
             );
         }
         Event::Slept { until, .. } => operations.push(Alarm::Wake.set(session, *until)),
@@ -110,7 +110,7 @@ pub fn of(event: &Event, state: &State, session: &SessionId, scene: impl Fn() ->
             operations.extend(task.map(|envelope| Op::Put { stream: child.stream(), envelope }));
         }
         Event::Recalled { child } if state.pool.is_running(child) => {
-            let envelope = Envelope::new(Sender::owner("agent"), Body::Stop);
+            let envelope = Envelope::new(Sender::owner(Sender::AGENT), Body::Stop);
             operations.push(Op::Put { stream: child.stream(), envelope });
         }
         Event::Reported { child, outcome } => {

@@ -5,6 +5,7 @@
 
 mod consequences;
 mod dispatch;
+mod inputs;
 mod intake;
 mod title;
 mod writer;
@@ -211,7 +212,11 @@ impl Session {
     }
 
     /// Records an event, and in the same transaction all that it sends elsewhere.
-    fn record(&mut self, event: Event) {
+    fn record(&mut self, mut event: Event) {
+        if let Event::Asked { earlier, .. } = &mut event {
+            *earlier = self.waiting.iter().map(|input| input.key.clone()).collect();
+        }
+
         let operations = consequences::of(&event, self.state(), &self.room.id, || self.scene());
         self.writer.record(event, operations);
     }

@@ -19,10 +19,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::transcribe;
-use crate::{
-    delegates::{MAX_HOPS, worktree},
-    machine::SENT_SLOT,
-};
+use crate::{delegates::worktree, machine::SENT_SLOT};
 
 pub const SESSIONS: &str = "sessions";
 /// Messages that one session may send before a person speaks to it again.
@@ -165,19 +162,24 @@ impl Sessions {
         call: &Call,
     ) -> Result<Output, String> {
         let (facts, sent) = (&call.facts, call.slot::<u32>(SENT_SLOT).unwrap_or(0));
-        if facts.terms.hops >= MAX_HOPS || sent >= MAX_SENT {
-            return Err("Not sent: agents have messaged each other too often since a person last spoke. Answer instead.".into());
+        if (when == WhenBusy::Queue && !facts.terms.may_lead_on()) || sent >= MAX_SENT {
+            return Err("Not sent: this turn may start no more turns elsewhere until a person speaks. Answer instead.".into());
         }
         let text = format!("[From session {}]\n{}", facts.session, message.ok_or("Give a `message`.")?);
         let terms = Terms { hops: facts.terms.hops + 1, ..Terms::default() };
         let prompt = Prompt { tainted: facts.tainted, when_busy: Some(when), terms, ..Prompt::new(text) };
-        self.submit(target, prompt.into(), call).await?;
+        // A turn in someone else's chat would have the sender's rights over their words, so that only gets a note.
+        let is_foreign =
+            (&target.opener.person, &target.opener.group) != (&facts.sender.person, &facts.sender.group);
+        let is_note = is_foreign && target.charter.kind == Kind::Chat;
+        self.submit(target, if is_note { Body::Note(prompt.content.text) } else { prompt.into() }, call)
+            .await?;
         Ok(Output::text("Sent.").with_slot(SENT_SLOT, sent + 1))
     }
 
     /// The call's id is the key, so running it again sends nothing twice.
     async fn submit(&self, target: &Summary, body: Body, call: &Call) -> Result<(), String> {
-        let envelope = Envelope::keyed(call.id.as_str(), call.facts.sender.through("agent"), body);
+        let envelope = Envelope::keyed(call.id.as_str(), call.facts.sender.through(Sender::AGENT), body);
         self.0.sessions.submit(&target.name, envelope, None).await.map_err(|refusal| refusal.to_string())
     }
 }

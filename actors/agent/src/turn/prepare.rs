@@ -67,12 +67,6 @@ async fn make_workspace(scene: &Scene) -> Result<(), String> {
     let Facts { workspace, charter, session, .. } = &*scene.facts;
     match &charter.repository {
         Some(repository) => worktree::check_out(repository, workspace, session).await,
-        None if workspace.is_dir() => Ok(()),
-        None if *workspace == scene::default_workspace(&scene.config) => std::fs::create_dir_all(workspace)
-            .map_err(|error| format!("Cannot create {}: {error}.", workspace.display())),
-        None => Err(format!(
-            "The workspace {} is not a folder. Create it, or change `workspace`.",
-            workspace.display()
-        )),
+        None => scene.config.home.provide_workspace(workspace),
     }
 }

@@ -52,6 +52,9 @@ pub struct Sender {
 }
 
 impl Sender {
+    /// The origin of what one session sends another.
+    pub const AGENT: &str = "agent";
+
     pub fn owner(origin: &str) -> Self {
         Self { person: "owner".into(), role: Role::Owner, origin: origin.into(), group: None }
     }
@@ -145,6 +148,9 @@ impl Prompt {
     }
 }
 
+/// The name of the [`Body::Timer`] that ends a turn's sleep. Whoever sends it wakes the turn early.
+pub const WAKE: &str = "wake";
+
 /// An inbox that gets a [`Report`] in the very commit that ends the turn or asks a question.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ReplyTo {
@@ -222,6 +228,16 @@ pub struct Terms {
     pub max_restarts: Option<u32>,
     /// How many messages between agents led here since a person last spoke.
     pub hops: u32,
+}
+
+impl Terms {
+    /// How many turns can follow from one another before a person speaks again.
+    const MAX_HOPS: u32 = 8;
+
+    /// Whether the turn may cause another. One with a budget may not, since that would spend outside it.
+    pub fn may_lead_on(&self) -> bool {
+        self.hops < Self::MAX_HOPS && self.budget == Budget::default()
+    }
 }
 
 /// Who is there to answer a question.

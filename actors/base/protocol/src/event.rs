@@ -56,10 +56,16 @@ pub enum Event {
         call: CallId,
         plan: Box<Plan>,
     },
-    /// A question waits for a person. Without a `call`, it is a sub-agent's.
+    /// A question waits for a person. Without a `call`, it may be another session's.
     Asked {
         call: Option<CallId>,
         question: Box<Question>,
+        /// The sub-agent that passed it up.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        via: Option<SessionId>,
+        /// The keys of the prompts that came before it, and so are no answer to it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        earlier: Vec<String>,
     },
     Answered {
         question: String,
@@ -277,6 +283,8 @@ pub struct Task {
     pub context: Option<String>,
     pub settings: Settings,
     pub schema: Option<Value>,
+    /// The tools of the turn that gave the task.
+    pub ceiling: Vec<String>,
     /// The parent goes on, and the result arrives in its inbox.
     pub detached: bool,
     /// The repository of which the child gets a worktree.

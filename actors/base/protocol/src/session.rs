@@ -31,6 +31,9 @@ pub trait Sessions: Send + Sync {
         environment: Option<Environment>,
     ) -> Result<(), Refusal>;
 
+    /// Refuses settings that name no agent, model or tool, for work that is to begin later.
+    async fn check(&self, settings: &Settings) -> Result<(), Refusal>;
+
     /// Every journaled event that follows `after`, once and in order, with drafts between them.
     /// It never ends by itself, and a slow reader holds nobody up.
     fn follow(&self, session: &SessionId, after: Seq) -> Updates;
@@ -151,6 +154,12 @@ pub struct Progress {
 /// A client's environment variables. They are never journaled or logged.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Environment(pub Arc<Vec<(String, String)>>);
+
+impl Environment {
+    pub fn variables(&self) -> &[(String, String)] {
+        &self.0
+    }
+}
 
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

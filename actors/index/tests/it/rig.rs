@@ -207,6 +207,10 @@ impl Sessions for Absent {
         unreachable!()
     }
 
+    async fn check(&self, _: &perennial_protocol::envelope::Settings) -> Result<(), Refusal> {
+        unreachable!()
+    }
+
     fn follow(&self, _: &SessionId, _: Seq) -> Updates {
         unreachable!()
     }

@@ -244,6 +244,10 @@ impl Sessions for Absent {
     async fn submit(&self, _: &SessionId, _: Envelope, _: Option<Environment>) -> Result<(), Refusal> {
         unreachable!()
     }
+    async fn check(&self, _: &perennial_protocol::envelope::Settings) -> Result<(), Refusal> {
+        unreachable!()
+    }
+
     fn follow(&self, _: &SessionId, _: Seq) -> Updates {
         unreachable!()
     }

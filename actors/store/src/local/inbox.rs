@@ -1,7 +1,7 @@
 //! The operations on inboxes and timers.
 
 use jiff::Timestamp;
-use perennial_protocol::envelope::{Body, Envelope};
+use perennial_protocol::envelope::{Body, Envelope, Sender};
 use perennial_protocol::store::{Change, StoreError, encode};
 use perennial_protocol::{Seq, StreamId};
 use redb::ReadableTable;
@@ -17,7 +17,8 @@ impl Transaction<'_> {
     pub fn put(&mut self, stream: &StreamId, envelope: &Envelope) -> Result<(), Fault> {
         // These ride in other actors' transactions, which a slow reader must not make fail.
         let exempt =
-            matches!(envelope.body, Body::Report(_) | Body::Timer(_) | Body::Stop | Body::Answer { .. });
+            matches!(envelope.body, Body::Report(_) | Body::Timer(_) | Body::Stop | Body::Answer { .. })
+                || envelope.sender.origin == Sender::AGENT;
         self.deliver(stream, &envelope.key, !exempt, &encode(envelope))
     }
 

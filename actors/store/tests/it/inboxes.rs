@@ -52,11 +52,13 @@ async fn a_full_inbox_refuses_a_note_but_not_what_rides_in_another_transaction()
     let exempt = [Report::notice("done").into(), Body::Timer("t".into()), Body::Stop, answer];
     let envelopes = exempt.map(|body| Envelope::new(Sender::owner("cli"), body));
     node.apply(envelopes.map(|envelope| Op::Put { stream: id("s/a"), envelope })).await;
+    let result = Envelope::new(Sender::owner(Sender::AGENT), Body::Note("a result".into()));
+    node.apply([Op::Put { stream: id("s/a"), envelope: result }]).await;
     node.apply([put("s/a", "0"), timer("s/a", "t", Timestamp::now(), "due")]).await;
     eventually("the timer fires", async || node.receipt(&id("s/a"), "due").await.unwrap().is_some()).await;
 
     node.apply([take("s/a", "0", 0), put("s/a", "more")]).await;
-    assert_eq!(node.keys("s/a").await.len(), INBOX_LIMIT + 5);
+    assert_eq!(node.keys("s/a").await.len(), INBOX_LIMIT + 6);
 }
 
 #[tokio::test]

@@ -11,8 +11,6 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-use crate::environment;
-
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 const SHOWN_CHARS: usize = 2000;
 
@@ -26,7 +24,7 @@ pub async fn run(
     let config = live.config();
     let mut shell = Command::new("/bin/sh");
     shell.arg("-c").arg(command).current_dir(config.home.root()).process_group(0);
-    shell.env_clear().envs(environment::for_child(&config, client, &[]));
+    shell.env_clear().envs(config.child_environment(client.map(Environment::variables), &[]));
     shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut hook = Group(shell.spawn().map_err(|error| format!("did not start: {error}"))?);
 

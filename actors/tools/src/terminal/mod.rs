@@ -20,8 +20,8 @@ pub use self::notices::Notices;
 pub use self::process::Process;
 pub use self::run::Terminal;
 pub use self::slots::shell_state;
-use crate::environment;
 use crate::risk::{self, Guarded, Rule};
+use perennial_protocol::session::Environment;
 
 /// How long the record of an ended command is kept, if nothing removes it sooner.
 const RETENTION: Duration = Duration::from_secs(30 * 86_400);
@@ -51,7 +51,7 @@ impl Commands {
     fn environment(&self, call: &Call) -> BTreeMap<String, String> {
         // The secrets that the owner has allowed the session's skills.
         let allowed: Vec<String> = call.slot("secrets").unwrap_or_default();
-        environment::for_child(&self.live.config(), call.environment.as_ref(), &allowed)
+        self.live.config().child_environment(call.environment.as_ref().map(Environment::variables), &allowed)
     }
 
     fn classify(&self, script: &str, call: &Call) -> BTreeSet<Rule> {

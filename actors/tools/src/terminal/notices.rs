@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use perennial_protocol::envelope::{Attendance, Body, Envelope, Kind, Prompt, ReplyTo, Terms, WhenBusy};
+use perennial_protocol::envelope::{Body, Envelope, Kind, Prompt, ReplyTo, Terms, WhenBusy};
 use perennial_protocol::session::Facts;
 use perennial_protocol::store::{Change, Op, StoreError};
 use perennial_protocol::{SessionId, StreamId, text};
@@ -28,7 +28,7 @@ struct Request {
     /// Only a chat gets a new turn. Other sessions have reported to whoever started them.
     wakes: bool,
     reply_to: Option<ReplyTo>,
-    attendance: Attendance,
+    terms: Terms,
 }
 
 fn inbox() -> StreamId {
@@ -44,9 +44,9 @@ pub async fn request(commands: &Commands, job: &Job, facts: &Facts) -> Result<()
         job: job.clone(),
         host: host(),
         session: facts.session.clone(),
-        wakes: facts.charter.kind == Kind::Chat,
+        wakes: facts.charter.kind == Kind::Chat && facts.terms.may_lead_on(),
         reply_to: facts.reply_to.clone(),
-        attendance: facts.terms.attendance,
+        terms: Terms { hops: facts.terms.hops + 1, attendance: facts.terms.attendance, ..Terms::default() },
     };
     let body = Body::Other(serde_json::to_value(request).expect("a request is plain data"));
     let envelope = Envelope::keyed(job.call.as_str(), facts.sender.clone(), body);
@@ -148,12 +148,12 @@ async fn tell(commands: &Commands, asked: &Envelope, request: Request) -> Result
 
 /// It leaves out the job's output, which must reach the model as a tool's result and not as a person's words.
 fn notice(request: Request, outcome: Outcome) -> Body {
-    let Request { job, reply_to, attendance, .. } = request;
+    let Request { job, reply_to, terms, .. } = request;
     let (command, standing) = (text::line(&job.command, 100), standing(&Status::Over(outcome)));
     let text = format!("[Background job {} has ended ({standing}): {command}]", job.id);
     if !request.wakes {
         return Body::Note(text);
     }
-    let terms = Terms { attendance, ..Terms::default() };
+
     Prompt { reply_to, when_busy: Some(WhenBusy::Queue), terms, ..Prompt::new(text) }.into()
 }
