@@ -44,6 +44,7 @@ use self::context::{Context, Options};
 
 /// More threads than this cost memory and gain nothing: the work is waiting, not computing.
 const MAX_THREADS: usize = 4;
+const MAX_BLOCKING_THREADS: usize = 64;
 
 /// A self-hosted AI assistant that finishes its work after a crash
 #[derive(Parser)]
@@ -144,7 +145,7 @@ pub fn main() -> ExitCode {
 fn execute(Cli { options, command }: Cli) -> Result<()> {
     let cx = Context::new(options)?;
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).max_blocking_threads(MAX_BLOCKING_THREADS).enable_all().build()?;
     let result = runtime.block_on(command.unwrap_or(Command::Chat(chat::Args::default())).run(&cx));
     runtime.block_on(cx.close());
     // A read from the terminal may still be blocked, and would hold up an orderly shutdown for ever.

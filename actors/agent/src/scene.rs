@@ -34,7 +34,7 @@ pub struct Scene {
 impl Scene {
     pub fn new(kit: &Arc<Kit>, room: &Room, state: &State) -> Self {
         let config = kit.env.config();
-        let epoch = state.epoch.clone().unwrap_or_else(|| Arc::new(Epoch::default().into()));
+        let epoch = state.epoch.clone().unwrap_or_default();
         let origin = state.origin.as_deref();
         let facts = Facts {
             session: room.id.clone(),

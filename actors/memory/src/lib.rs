@@ -39,11 +39,12 @@ pub struct Handle {
     env: Env,
     curators: curator::Addresses,
     reviewer: Address<learning::Message>,
+layers: Arc<prompt::Layers>,
 }
 
 impl Handle {
     pub fn new(env: &Env) -> Self {
-        Self { env: env.clone(), curators: Default::default(), reviewer: Address::new() }
+        Self { env: env.clone(), curators: Default::default(), reviewer: Address::new(), layers: Arc::default() }
     }
 
     /// A curator for each agent, and the reviewer, which starts the curators of agents that are made later.
@@ -77,8 +78,7 @@ impl Extension for Handle {
     }
 
     async fn layer(&self, facts: &Facts) -> Layer {
-        let (config, facts) = (self.env.config(), facts.clone());
-        let layer = disk::blocking(move || prompt::layer(&config, &facts)).await;
+        let layer = self.layers.get(self.env.config(), facts).await;
         Layer { text: self.env.live.scrub(&layer.text), ..layer }
     }
 

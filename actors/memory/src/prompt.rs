@@ -1,6 +1,6 @@
 //! This crate's layer of the system prompt.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc, time::{Duration, Instant}};
 
 use perennial_config::Config;
 use perennial_protocol::{
@@ -26,7 +26,35 @@ const FIRST_MEETING: &str = "You are new, and have not met your owner. Deal with
     in a sentence who you are, and ask what to call them, what they want to call you, and how they like their \
     answers.";
 
-pub fn layer(config: &Config, facts: &Facts) -> Layer {
+/// How long sub-agents that start together share one reading of the skills.
+const SHARED_FOR: Duration = Duration::from_secs(1);
+
+/// Renders layers, and keeps the last one that a sub-agent got.
+#[derive(Default)]
+pub struct Layers(tokio::sync::Mutex<Option<(Facts, Instant, Layer)>>);
+
+impl Layers {
+    pub async fn get(&self, config: Arc<Config>, facts: &Facts) -> Layer {
+        let render = || {
+            let facts = facts.clone();
+            disk::blocking(move || layer(&config, &facts))
+        };
+        if facts.charter.kind != Kind::Delegate {
+            return render().await;
+        }
+        let mut last = self.0.lock().await;
+        let is_sibling = |other: &Facts| {
+            (&other.charter, &other.agent, &other.sender, &other.workspace, &other.tools)
+                == (&facts.charter, &facts.agent, &facts.sender, &facts.workspace, &facts.tools)
+        };
+        match &*last {
+            Some((other, at, layer)) if at.elapsed() < SHARED_FOR && is_sibling(other) => layer.clone(),
+            _ => last.insert((facts.clone(), Instant::now(), render().await)).2.clone(),
+        }
+    }
+}
+
+fn layer(config: &Config, facts: &Facts) -> Layer {
     let offered = |tool: &str| facts.tools.iter().any(|name| name == tool);
     let scope = Scope::of(&facts.sender);
     let (mut parts, mut notices) = (Vec::new(), Vec::new());

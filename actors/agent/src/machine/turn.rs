@@ -138,7 +138,7 @@ impl State {
             (Phase::Asking, Event::Prepared { epoch, context, window }) => {
                 (turn.is_prepared, turn.is_introduced) = (true, true);
                 if let Some(epoch) = epoch {
-                    self.epoch = Some(Arc::new((**epoch).clone().into()));
+                    self.epoch = Some(epoch.clone());
                     self.epoch_is_over = false;
                     self.history.set_preamble(epoch.tokens());
                 }

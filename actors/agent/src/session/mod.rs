@@ -37,6 +37,9 @@ use crate::{
 /// How long a conversation keeps its actors after its last event.
 const LINGER: Duration = Duration::from_secs(10);
 
+/// How long events that nothing waits for may wait for more, to share a commit with them.
+const GATHER: Duration = Duration::from_millis(2);
+
 /// A supervisor sees a failure as text. These mark the failures that are not the session's fault.
 const HELD: &str = "held elsewhere";
 const OUTAGE: &str = "store: ";
@@ -72,7 +75,11 @@ fn failure(error: StoreError) -> ActorProcessingErr {
 pub enum Message {
     /// The inbox may have something new.
     Wake(Reply<()>),
-    /// A person asks for the turn to go on now.
+    /// Reads the inbox, once for all the wake-ups since the last time.
+Look,
+/// What is staged has waited long enough for company.
+Flush,
+/// A person asks for the turn to go on now.
     Resume,
     Snapshot(Reply<Snapshot>),
     Streamed(Ticket, Update),
@@ -102,7 +109,10 @@ struct Session {
     leftovers: Vec<(Seq, Call)>,
     compressing: Compressing,
     watchers: Watchers,
-    idle_timer: Option<TaskHandle>,
+    /// It has been woken, and has not read its inbox since.
+must_look: bool,
+flush_timer: Option<TaskHandle>,
+idle_timer: Option<TaskHandle>,
 }
 
 impl Actor for Inbox {
@@ -131,7 +141,9 @@ impl Actor for Inbox {
             last_ticket: 0,
             leftovers: Vec::new(),
             compressing: Compressing::default(),
-            idle_timer: None,
+            must_look: false,
+flush_timer: None,
+idle_timer: None,
         };
         // The last holder may have committed more than it announced.
         self.room.signal(Signal::Look);
@@ -152,9 +164,12 @@ impl Actor for Inbox {
     ) -> Result<(), ActorProcessingErr> {
         match message {
             Message::Wake(reply) => {
-                session.read_inbox().await.map_err(failure)?;
-                reply.send(()).ok();
-            }
+if !std::mem::replace(&mut session.must_look, true) { myself.cast(Message::Look).ok(); }
+reply.send(()).ok();
+return Ok(());
+}
+Message::Look => session.read_inbox().await.map_err(failure)?,
+Message::Flush => session.flush(),
             Message::Resume => session.go_on(),
             Message::Snapshot(reply) => {
                 reply.send(session.scene().snapshot(session.state(), session.writer.head())).ok();
@@ -205,11 +220,25 @@ impl Session {
             let Some(event) = self.state().decide(&policy) else { break };
             self.record(event);
         }
-        self.dispatch(&config);
+        let waits_for_disk = self.dispatch(&config);
         self.watchers.match_up(self.writer.state().pool.running());
-        self.writer.flush();
-        self.await_idleness();
-    }
+        if waits_for_disk || self.under_way.is_empty() {
+self.flush();
+} else if self.writer.can_flush() && self.flush_timer.is_none() {
+self.flush_timer = Some(self.send_after(GATHER, Message::Flush));
+}
+self.await_idleness();
+}
+
+fn flush(&mut self) {
+self.flush_timer.take().iter().for_each(TaskHandle::abort);
+self.writer.flush();
+}
+
+fn send_after(&self, delay: Duration, message: Message) -> TaskHandle {
+let address = self.room.address.clone();
+self.context.spawn(async move { tokio::time::sleep(delay).await; address.cast(message); })
+}
 
     /// Records an event, and in the same transaction all that it sends elsewhere.
     fn record(&mut self, mut event: Event) {
@@ -222,7 +251,7 @@ impl Session {
     }
 
     fn is_idle(&self) -> bool {
-        !self.state().is_busy() && self.writer.is_flushed() && self.compressing.is_idle()
+        !self.must_look && !self.state().is_busy() && self.writer.is_flushed() && self.compressing.is_idle()
     }
 
     fn await_idleness(&mut self) {
@@ -231,10 +260,6 @@ impl Session {
             return;
         }
         let is_done = self.state().charter.kind != Kind::Chat && self.state().turn.is_none();
-        let (address, linger) = (self.room.address.clone(), if is_done { Duration::ZERO } else { LINGER });
-        self.idle_timer = Some(self.context.spawn(async move {
-            tokio::time::sleep(linger).await;
-            address.cast(Message::Idle);
-        }));
-    }
+self.idle_timer = Some(self.send_after(if is_done { Duration::ZERO } else { LINGER }, Message::Idle));
+}
 }

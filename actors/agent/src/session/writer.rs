@@ -71,7 +71,9 @@ impl Writer {
         self.in_flight.is_none() && !self.journal.has_staged()
     }
 
-    pub fn has_taken(&self, key: &str) -> bool {
+    pub fn can_flush(&self) -> bool { self.in_flight.is_none() && self.journal.has_staged() }
+
+pub fn has_taken(&self, key: &str) -> bool {
         self.taken.contains(key) || self.in_flight.as_ref().is_some_and(|keys| keys.contains(key))
     }
 
@@ -110,7 +112,7 @@ impl Writer {
 
     /// Starts a commit of all that is staged, unless one is in flight.
     pub fn flush(&mut self) {
-        if self.in_flight.is_some() || !self.journal.has_staged() {
+        if !self.can_flush() {
             return;
         }
         let mut is_sound = self.is_sound.clone().try_lock_owned().expect("no commit is in flight");

@@ -4,7 +4,7 @@
 mod ask;
 pub mod call;
 pub mod conclude;
-mod prepare;
+pub mod prepare;
 
 use std::collections::HashMap;
 

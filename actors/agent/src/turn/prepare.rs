@@ -1,9 +1,9 @@
 //! Gets a turn ready for its model: the workspace, the epoch, and the newest message's context.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use perennial_config::PromptStyle;
-use perennial_protocol::{event::Event, model::Epoch, session::Facts};
+use perennial_config::{Config, PromptStyle};
+use perennial_protocol::{event::Event, model::{Encoded, Epoch}, session::Facts, tool::ToolSpec};
 
 use crate::{
     delegates::worktree,
@@ -51,8 +51,8 @@ impl Prepare {
         if self.epoch_is_over || scene.epoch.basis != basis {
             let system = prompt::render(kit, config, &brief).await;
             events.extend(system.notices.into_iter().map(Event::Notice));
-            let tools = tools.iter().map(|tool| tool.spec(&facts.tools)).collect();
-            epoch = Some(Arc::new(Epoch { system: kit.env.live.scrub(&system.text), tools, basis }));
+            let specs = || tools.iter().map(|tool| tool.spec(&facts.tools)).collect();
+epoch = Some(kit.epochs.get(config, kit.env.live.scrub(&system.text), basis, specs));
         }
         let context = match &self.request {
             Some(request) => kit.env.live.scrub(&prompt::context(kit, config, &brief, request).await),
@@ -60,6 +60,22 @@ impl Prepare {
         };
         events.push(Event::Prepared { epoch, context, window: model.context_tokens });
         Ok(events)
+    }
+}
+
+/// The last epoch that was rendered. Sessions that begin alike, as a thousand sub-agents may, share it.
+#[derive(Default)]
+pub struct Epochs(Mutex<Option<Rendered>>);
+
+type Rendered = (Arc<Config>, Arc<Encoded<Epoch>>);
+
+impl Epochs {
+    fn get(&self, config: &Arc<Config>, system: String, basis: String, tools: impl FnOnce() -> Vec<ToolSpec>) -> Arc<Encoded<Epoch>> {
+        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*last {
+            Some((under, epoch)) if Arc::ptr_eq(under, config) && epoch.basis == basis && epoch.system == system => epoch.clone(),
+            _ => last.insert((config.clone(), Arc::new(Epoch { system, tools: tools(), basis }.into()))).1.clone(),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
     CallId, Seq, SessionId,
     envelope::{Prompt, Seed, Sender, Settings},
     is_default,
-    model::{Completion, Epoch},
+    model::{Completion, Encoded, Epoch},
     tool::{Output, Plan, Risk},
     usage::{Budget, Usage},
 };
@@ -36,7 +36,7 @@ pub enum Event {
     /// The turn is ready to ask the model.
     Prepared {
         /// A new system prompt and tools, if they are not those of the turn before.
-        epoch: Option<Arc<Epoch>>,
+        epoch: Option<Arc<Encoded<Epoch>>>,
         /// Added to the newest message: the time, and what was recalled.
         context: String,
         /// The model's context size, in tokens.

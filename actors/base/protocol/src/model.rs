@@ -187,7 +187,7 @@ pub enum ModelError {
 }
 
 /// A value that keeps its last wire encoding, so that a step serialises only what is new.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Encoded<T> {
     value: T,
@@ -210,6 +210,10 @@ impl<T> From<T> for Encoded<T> {
     fn from(value: T) -> Self {
         Self { value, wire: Mutex::default() }
     }
+}
+
+impl<T: PartialEq> PartialEq for Encoded<T> {
+fn eq(&self, other: &Self) -> bool { self.value == other.value }
 }
 
 impl<T> Deref for Encoded<T> {

@@ -25,7 +25,9 @@ enum Action {
     Patch,
     Edit,
     Delete,
-    WriteFile,
+    // Skills written for Hermes Agent use the alias, which is also a tool's name.
+#[serde(rename = "put_file", alias = "write_file")]
+WriteFile,
     RemoveFile,
 }
 
@@ -34,7 +36,7 @@ pub struct Args {
     action: Action,
     /// Lower case, with hyphens.
     name: String,
-    /// The whole file, for create, edit and write_file.
+    /// The whole file, for create, edit and put_file.
     #[serde(alias = "file_content")]
     content: Option<String>,
     /// For patch: exact text that occurs once.
