@@ -135,7 +135,8 @@ impl Command {
 
 /// The names that a grant can have.
 fn approval_rules() -> Vec<&'static str> {
-    [perennial_tools::RULES.as_slice(), &perennial_agent::RULES].concat()
+    [perennial_tools::RULES.as_slice(), &perennial_agent::RULES, &[perennial_scheduler::DELIVERY_RULE]]
+        .concat()
 }
 
 pub fn main() -> ExitCode {
@@ -145,7 +146,11 @@ pub fn main() -> ExitCode {
 fn execute(Cli { options, command }: Cli) -> Result<()> {
     let cx = Context::new(options)?;
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).max_blocking_threads(MAX_BLOCKING_THREADS).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .max_blocking_threads(MAX_BLOCKING_THREADS)
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(command.unwrap_or(Command::Chat(chat::Args::default())).run(&cx));
     runtime.block_on(cx.close());
     // A read from the terminal may still be blocked, and would hold up an orderly shutdown for ever.

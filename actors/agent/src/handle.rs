@@ -46,7 +46,8 @@ impl Handle {
     /// The `sessions` subtree.
     pub fn supervisor(&self, env: &Env, mut extensions: Vec<Arc<dyn Extension>>) -> Supervisor {
         extensions.insert(0, Arc::new(Own::new(env)));
-        let kit = Arc::new(Kit { env: env.clone(), hub: self.hub.clone(), extensions, epochs: Default::default() });
+        let kit =
+            Arc::new(Kit { env: env.clone(), hub: self.hub.clone(), extensions, epochs: Default::default() });
         self.kit.get_or_init(|| Arc::downgrade(&kit));
         Supervisor::one_for_one("sessions").isolated().pool(&self.hub.pool).child(Child::worker(
             "porter",

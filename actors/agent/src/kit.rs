@@ -15,7 +15,7 @@ use perennial_protocol::{
 use crate::{
     hub::{Hub, Room},
     session,
-turn::prepare::Epochs,
+    turn::prepare::Epochs,
 };
 
 /// What a small model gets unless tools are named.
@@ -28,7 +28,7 @@ pub struct Kit {
     pub env: Env,
     pub hub: Arc<Hub>,
     pub extensions: Vec<Arc<dyn Extension>>,
-pub epochs: Epochs,
+    pub epochs: Epochs,
 }
 
 impl Kit {

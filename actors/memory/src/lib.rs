@@ -39,12 +39,17 @@ pub struct Handle {
     env: Env,
     curators: curator::Addresses,
     reviewer: Address<learning::Message>,
-layers: Arc<prompt::Layers>,
+    layers: Arc<prompt::Layers>,
 }
 
 impl Handle {
     pub fn new(env: &Env) -> Self {
-        Self { env: env.clone(), curators: Default::default(), reviewer: Address::new(), layers: Arc::default() }
+        Self {
+            env: env.clone(),
+            curators: Default::default(),
+            reviewer: Address::new(),
+            layers: Arc::default(),
+        }
     }
 
     /// A curator for each agent, and the reviewer, which starts the curators of agents that are made later.

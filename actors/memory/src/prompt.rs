@@ -1,6 +1,10 @@
 //! This crate's layer of the system prompt.
 
-use std::{path::Path, sync::Arc, time::{Duration, Instant}};
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use perennial_config::Config;
 use perennial_protocol::{

@@ -19,3 +19,6 @@ mod work;
 
 pub use handle::Handle;
 pub use schedule::Schedule;
+
+/// The approval rule for a job that a model points at another chat, a file or a URL.
+pub const DELIVERY_RULE: &str = "scheduled-delivery";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use perennial_config::read_text;
 use perennial_protocol::{extension::Layer, scan, text};
 
-const PERSONA: [&str; 4] = ["SOUL.md", "IDENTITY.md", "AGENTS.md", "TOOLS.md"];
+const PERSONA: [&str; 3] = ["SOUL.md", "IDENTITY.md", "AGENTS.md"];
 const PROJECT: [&str; 4] = ["AGENTS.md", "CLAUDE.md", ".hermes.md", ".cursorrules"];
 
 /// Characters of one file, in the full prompt and in the brief one.
@@ -14,6 +14,10 @@ const BRIEF_LIMIT: usize = 1_000;
 
 pub fn persona(agent: &Path, is_brief: bool) -> Layer {
     layer(find(agent, &PERSONA), is_brief)
+}
+
+pub fn tool_notes(agent: &Path, is_brief: bool) -> Layer {
+    layer(find(agent, &["TOOLS.md"]), is_brief)
 }
 
 /// Those at the top of the workspace's git repository, and then its own.

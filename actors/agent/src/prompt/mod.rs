@@ -9,7 +9,11 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use jiff::Timestamp;
 use perennial_config::Config;
-use perennial_protocol::{envelope::Kind, extension::Layer, session::Facts};
+use perennial_protocol::{
+    envelope::{Kind, Role},
+    extension::Layer,
+    session::Facts,
+};
 
 use crate::kit::Kit;
 
@@ -63,12 +67,14 @@ impl Brief<'_> {
 
 pub async fn render(kit: &Kit, config: &Config, brief: &Brief<'_>) -> Layer {
     let facts = brief.facts;
-    let persona = files::persona(&config.home.agent(&facts.agent), brief.is_brief);
-    let mut layers = vec![
-        own_words(brief),
-        persona,
-        files::project(&facts.workspace, &config.home.agent(&facts.agent), brief.is_brief),
-    ];
+    let folder = config.home.agent(&facts.agent);
+    let mut layers = vec![own_words(brief), files::persona(&folder, brief.is_brief)];
+    if sees_the_machine(facts) {
+        layers.extend([
+            files::tool_notes(&folder, brief.is_brief),
+            files::project(&facts.workspace, &folder, brief.is_brief),
+        ]);
+    }
     if !brief.is_brief {
         for extension in &kit.extensions {
             layers.push(extension.layer(facts).await);
@@ -79,6 +85,12 @@ pub async fn render(kit: &Kit, config: &Config, brief: &Brief<'_>) -> Layer {
     Layer { text, notices: layers.into_iter().flat_map(|layer| layer.notices).collect() }
 }
 
+/// Whether the prompt may tell of the owner's machine: to the owner, or to whoever could read it anyway.
+fn sees_the_machine(facts: &Facts) -> bool {
+    facts.sender.role == Role::Owner
+        || facts.tools.iter().any(|tool| tool == "read_file" || tool == "terminal")
+}
+
 fn own_words(brief: &Brief) -> Layer {
     let facts = brief.facts;
     let mut lines = vec![if brief.is_brief { BRIEF } else { IDENTITY }];
@@ -86,7 +98,8 @@ fn own_words(brief: &Brief) -> Layer {
     if !brief.is_brief && !facts.tools.is_empty() {
         let model = brief.model.rsplit('/').next().unwrap_or_default().to_lowercase();
         let family = FAMILIES.iter().find(|(words, _)| words.iter().any(|word| model.contains(word)));
-        lines.extend([WITH_TOOLS, &place]);
+        lines.push(WITH_TOOLS);
+        lines.extend(sees_the_machine(facts).then_some(place.as_str()));
         lines.extend(family.map(|(_, guidance)| *guidance));
     }
     lines.extend(platform(facts).filter(|_| !brief.is_brief || facts.charter.kind != Kind::Chat));

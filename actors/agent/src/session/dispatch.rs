@@ -35,8 +35,9 @@ impl Compressing {
 
 impl Session {
     /// Returns whether any work is held up until a commit.
-pub(super) fn dispatch(&mut self, config: &Config) -> bool { let due = self.state().work();
-let waits_for_disk = due.iter().any(|due| due.after > self.writer.durable());
+    pub(super) fn dispatch(&mut self, config: &Config) -> bool {
+        let due = self.state().work();
+        let waits_for_disk = due.iter().any(|due| due.after > self.writer.durable());
         for (_, ticket) in self.under_way.extract_if(|work, _| !due.iter().any(|due| due.work == *work)) {
             self.turn.cast(turn::Message::Abort(ticket));
         }
@@ -57,9 +58,9 @@ let waits_for_disk = due.iter().any(|due| due.after > self.writer.durable());
             let job = compressor::Job::new(scene, self.state(), self.writer.head(), is_requested);
             self.compressing.under_way = Some(ticket);
             self.compressing.actor.start(&self.context, &self.room.address, ticket, job);
-}
-waits_for_disk
-}
+        }
+        waits_for_disk
+    }
 
     /// Work that was called off may still report, and is then passed over.
     pub(super) fn done(&mut self, ticket: Ticket, events: Vec<Event>) {

@@ -28,7 +28,7 @@ enum Entrance {
 impl Session {
     pub(super) async fn read_inbox(&mut self) -> Result<(), StoreError> {
         self.must_look = false;
-self.waiting = self.kit.env.store.inbox(&self.room.id.stream()).await?;
+        self.waiting = self.kit.env.store.inbox(&self.room.id.stream()).await?;
         self.waiting.retain(|input| !self.writer.has_taken(&input.key));
         self.waiting.iter_mut().for_each(|input| scrub(&mut input.body, &self.kit.env.live));
         Ok(())

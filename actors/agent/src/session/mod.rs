@@ -76,10 +76,10 @@ pub enum Message {
     /// The inbox may have something new.
     Wake(Reply<()>),
     /// Reads the inbox, once for all the wake-ups since the last time.
-Look,
-/// What is staged has waited long enough for company.
-Flush,
-/// A person asks for the turn to go on now.
+    Look,
+    /// What is staged has waited long enough for company.
+    Flush,
+    /// A person asks for the turn to go on now.
     Resume,
     Snapshot(Reply<Snapshot>),
     Streamed(Ticket, Update),
@@ -110,9 +110,9 @@ struct Session {
     compressing: Compressing,
     watchers: Watchers,
     /// It has been woken, and has not read its inbox since.
-must_look: bool,
-flush_timer: Option<TaskHandle>,
-idle_timer: Option<TaskHandle>,
+    must_look: bool,
+    flush_timer: Option<TaskHandle>,
+    idle_timer: Option<TaskHandle>,
 }
 
 impl Actor for Inbox {
@@ -142,8 +142,8 @@ impl Actor for Inbox {
             leftovers: Vec::new(),
             compressing: Compressing::default(),
             must_look: false,
-flush_timer: None,
-idle_timer: None,
+            flush_timer: None,
+            idle_timer: None,
         };
         // The last holder may have committed more than it announced.
         self.room.signal(Signal::Look);
@@ -164,12 +164,14 @@ idle_timer: None,
     ) -> Result<(), ActorProcessingErr> {
         match message {
             Message::Wake(reply) => {
-if !std::mem::replace(&mut session.must_look, true) { myself.cast(Message::Look).ok(); }
-reply.send(()).ok();
-return Ok(());
-}
-Message::Look => session.read_inbox().await.map_err(failure)?,
-Message::Flush => session.flush(),
+                if !std::mem::replace(&mut session.must_look, true) {
+                    myself.cast(Message::Look).ok();
+                }
+                reply.send(()).ok();
+                return Ok(());
+            }
+            Message::Look => session.read_inbox().await.map_err(failure)?,
+            Message::Flush => session.flush(),
             Message::Resume => session.go_on(),
             Message::Snapshot(reply) => {
                 reply.send(session.scene().snapshot(session.state(), session.writer.head())).ok();
@@ -223,22 +225,25 @@ impl Session {
         let waits_for_disk = self.dispatch(&config);
         self.watchers.match_up(self.writer.state().pool.running());
         if waits_for_disk || self.under_way.is_empty() {
-self.flush();
-} else if self.writer.can_flush() && self.flush_timer.is_none() {
-self.flush_timer = Some(self.send_after(GATHER, Message::Flush));
-}
-self.await_idleness();
-}
+            self.flush();
+        } else if self.writer.can_flush() && self.flush_timer.is_none() {
+            self.flush_timer = Some(self.send_after(GATHER, Message::Flush));
+        }
+        self.await_idleness();
+    }
 
-fn flush(&mut self) {
-self.flush_timer.take().iter().for_each(TaskHandle::abort);
-self.writer.flush();
-}
+    fn flush(&mut self) {
+        self.flush_timer.take().iter().for_each(TaskHandle::abort);
+        self.writer.flush();
+    }
 
-fn send_after(&self, delay: Duration, message: Message) -> TaskHandle {
-let address = self.room.address.clone();
-self.context.spawn(async move { tokio::time::sleep(delay).await; address.cast(message); })
-}
+    fn send_after(&self, delay: Duration, message: Message) -> TaskHandle {
+        let address = self.room.address.clone();
+        self.context.spawn(async move {
+            tokio::time::sleep(delay).await;
+            address.cast(message);
+        })
+    }
 
     /// Records an event, and in the same transaction all that it sends elsewhere.
     fn record(&mut self, mut event: Event) {
@@ -260,6 +265,6 @@ self.context.spawn(async move { tokio::time::sleep(delay).await; address.cast(me
             return;
         }
         let is_done = self.state().charter.kind != Kind::Chat && self.state().turn.is_none();
-self.idle_timer = Some(self.send_after(if is_done { Duration::ZERO } else { LINGER }, Message::Idle));
-}
+        self.idle_timer = Some(self.send_after(if is_done { Duration::ZERO } else { LINGER }, Message::Idle));
+    }
 }

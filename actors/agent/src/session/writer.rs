@@ -71,9 +71,11 @@ impl Writer {
         self.in_flight.is_none() && !self.journal.has_staged()
     }
 
-    pub fn can_flush(&self) -> bool { self.in_flight.is_none() && self.journal.has_staged() }
+    pub fn can_flush(&self) -> bool {
+        self.in_flight.is_none() && self.journal.has_staged()
+    }
 
-pub fn has_taken(&self, key: &str) -> bool {
+    pub fn has_taken(&self, key: &str) -> bool {
         self.taken.contains(key) || self.in_flight.as_ref().is_some_and(|keys| keys.contains(key))
     }
 

@@ -3,7 +3,12 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use perennial_config::{Config, PromptStyle};
-use perennial_protocol::{event::Event, model::{Encoded, Epoch}, session::Facts, tool::ToolSpec};
+use perennial_protocol::{
+    event::Event,
+    model::{Encoded, Epoch},
+    session::Facts,
+    tool::ToolSpec,
+};
 
 use crate::{
     delegates::worktree,
@@ -52,7 +57,7 @@ impl Prepare {
             let system = prompt::render(kit, config, &brief).await;
             events.extend(system.notices.into_iter().map(Event::Notice));
             let specs = || tools.iter().map(|tool| tool.spec(&facts.tools)).collect();
-epoch = Some(kit.epochs.get(config, kit.env.live.scrub(&system.text), basis, specs));
+            epoch = Some(kit.epochs.get(config, kit.env.live.scrub(&system.text), basis, specs));
         }
         let context = match &self.request {
             Some(request) => kit.env.live.scrub(&prompt::context(kit, config, &brief, request).await),
@@ -70,11 +75,24 @@ pub struct Epochs(Mutex<Option<Rendered>>);
 type Rendered = (Arc<Config>, Arc<Encoded<Epoch>>);
 
 impl Epochs {
-    fn get(&self, config: &Arc<Config>, system: String, basis: String, tools: impl FnOnce() -> Vec<ToolSpec>) -> Arc<Encoded<Epoch>> {
+    fn get(
+        &self,
+        config: &Arc<Config>,
+        system: String,
+        basis: String,
+        tools: impl FnOnce() -> Vec<ToolSpec>,
+    ) -> Arc<Encoded<Epoch>> {
         let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match &*last {
-            Some((under, epoch)) if Arc::ptr_eq(under, config) && epoch.basis == basis && epoch.system == system => epoch.clone(),
-            _ => last.insert((config.clone(), Arc::new(Epoch { system, tools: tools(), basis }.into()))).1.clone(),
+            Some((under, epoch))
+                if Arc::ptr_eq(under, config) && epoch.basis == basis && epoch.system == system =>
+            {
+                epoch.clone()
+            }
+            _ => last
+                .insert((config.clone(), Arc::new(Epoch { system, tools: tools(), basis }.into())))
+                .1
+                .clone(),
         }
     }
 }

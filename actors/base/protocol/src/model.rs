@@ -213,7 +213,9 @@ impl<T> From<T> for Encoded<T> {
 }
 
 impl<T: PartialEq> PartialEq for Encoded<T> {
-fn eq(&self, other: &Self) -> bool { self.value == other.value }
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
 }
 
 impl<T> Deref for Encoded<T> {

@@ -129,6 +129,9 @@ impl Plane {
                 Response::Search(services.search.serve(sender, key, *query).await?.into())
             }
             Request::Access(query) => {
+                if let perennial_protocol::services::access::AccessQuery::Message(message) = &*query {
+                    crate::images::check_all(&message.content)?;
+                }
                 Response::Access(services.access.serve(sender, key, *query).await?.into())
             }
         };

@@ -26,8 +26,8 @@ enum Action {
     Edit,
     Delete,
     // Skills written for Hermes Agent use the alias, which is also a tool's name.
-#[serde(rename = "put_file", alias = "write_file")]
-WriteFile,
+    #[serde(rename = "put_file", alias = "write_file")]
+    WriteFile,
     RemoveFile,
 }
 

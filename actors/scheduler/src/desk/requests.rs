@@ -223,15 +223,7 @@ fn task(config: &Config, maker: &Maker, new: &NewCronJob, label: String) -> Resu
         .map(|name| script::find(&config.home, name))
         .transpose()
         .map_err(Refusal::Invalid)?;
-    let agents =
-        config.agent_names().map_err(|error| Refusal::Failed(format!("cannot list the agents: {error}")))?;
-    if let Some(agent) = new.agent.as_ref().filter(|agent| !agents.contains(agent)) {
-        return invalid(format!(
-            "there is no agent {:?}; choose from {}",
-            text::line(agent, 64),
-            agents.join(", ")
-        ));
-    }
+    new.agent.iter().try_for_each(|agent| config.check_agent(agent)).map_err(Refusal::Invalid)?;
 
     let target = Target::new(&deliver, maker.chat.as_ref(), &config.home).map_err(Refusal::Invalid)?;
     // A named session keeps its own settings, as they are at each run.

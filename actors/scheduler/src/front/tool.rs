@@ -106,7 +106,7 @@ impl TypedTool for CronTool {
             plan.label = format!("{}, to {deliver}: {}", new.schedule, new.prompt);
             if !matches!(Deliver::try_from(deliver)?, Deliver::Origin | Deliver::Home | Deliver::Nowhere) {
                 let why = "has a job send its answers to another chat, a file or a URL".into();
-                plan.risks.push(Risk { rule: "scheduled-delivery".into(), why });
+                plan.risks.push(Risk { rule: crate::DELIVERY_RULE.into(), why });
             }
         }
         Ok(plan)

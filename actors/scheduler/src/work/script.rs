@@ -1,6 +1,6 @@
 //! A job's script, which its keeper runs once, whatever happens to this process.
 
-use std::{collections::BTreeMap, os::unix::fs::PermissionsExt, path::PathBuf};
+use std::{os::unix::fs::PermissionsExt, path::PathBuf};
 
 use perennial_config::{Config, Home};
 use perennial_protocol::text;
@@ -50,22 +50,11 @@ pub async fn clear(home: &Home, run: &RunId) {
 
 fn command(config: &Config, file: PathBuf) -> Command {
     let is_program = file.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0);
-    let mut env = environment(config);
+    let mut env = config.child_environment(None, &[]);
     env.insert("PERENNIAL_SCRIPT".into(), file.to_string_lossy().into());
     let line =
         if is_program { r#"exec "$PERENNIAL_SCRIPT""# } else { r#"exec "${BASH:-sh}" "$PERENNIAL_SCRIPT""# };
     Command { env, timeout: Some(config.cron.inactivity.get()), ..Command::new(line, config.home.scripts()) }
-}
-
-/// This process's variables without secrets, other than those of `terminal.pass_env`.
-fn environment(config: &Config) -> BTreeMap<String, String> {
-    let secrets = config.secret_names();
-    let own =
-        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let passed = |name: &String| Some((name.clone(), config.var(name)?.expose().to_owned()));
-    own.filter(|(name, _)| !secrets.contains(name))
-        .chain(config.terminal.pass_env.iter().filter_map(passed))
-        .collect()
 }
 
 fn shell(home: &Home) -> Shell {
