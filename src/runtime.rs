@@ -42,10 +42,19 @@ impl Runtime {
         &self.tree
     }
 
-    /// Actors read the config for each piece of work. One that holds something made from it, as a
-    /// provider does its keys and the gateway its socket, renews that when its own table changes.
-    pub fn reload(&self, config: Config) {
-        self.handles.env.live.replace(config);
+    /// Actors read the config for each piece of work, and a provider restarts itself when its own
+    /// table changes. That leaves the gateway, whose socket comes from the config.
+    pub async fn reload(&self, config: Config) -> Result<()> {
+        let Handles { env, edge, control, .. } = &self.handles;
+        let old = env.config();
+        let has_moved = env.mode == Mode::Daemon && config.gateway.listen != old.gateway.listen;
+        env.live.replace(config);
+        if has_moved && let Err(error) = edge.replace(control.child()).await {
+            env.live.replace(Config::clone(&old));
+            edge.replace(control.child()).await?;
+            return Err(error.into());
+        }
+        Ok(())
     }
 
     /// Commands that are running go on, and the next start collects them.

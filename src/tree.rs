@@ -5,7 +5,7 @@ use std::sync::Arc;
 use perennial_env::{Env, Live, Mode};
 use perennial_gateway::{Control, Nodes, Services};
 use perennial_protocol::extension::Extension;
-use perennial_supervisor::{Supervisor, Tree};
+use perennial_supervisor::{Pool, Supervisor, Tree};
 use perennial_tools::{Builtins, Hooks};
 
 use crate::builtin::Builtin;
@@ -23,8 +23,12 @@ pub fn root(to: &Handles) -> Supervisor {
 
     let sessions = to.sessions.supervisor(&to.env, to.extensions());
 
-    let edge = (to.env.mode == Mode::Daemon)
-        .then(|| Supervisor::one_for_one("edge").children(to.scheduler.children()).child(to.control.child()));
+    let edge = (to.env.mode == Mode::Daemon).then(|| {
+        Supervisor::one_for_one("edge")
+            .pool(&to.edge)
+            .children(to.scheduler.children())
+            .child(to.control.child())
+    });
 
     Supervisor::one_for_one("root").child(to.store.child()).child(services).child(sessions).children(edge)
 }
@@ -33,6 +37,7 @@ pub fn root(to: &Handles) -> Supervisor {
 pub struct Handles {
     pub env: Env,
     pub control: Control,
+    pub edge: Pool,
 
     pub hooks: Arc<Hooks>,
     store: perennial_store::Handle,
@@ -82,6 +87,7 @@ impl Handles {
         Self {
             env,
             control,
+            edge: Pool::new(),
             hooks,
             store,
             model,

@@ -39,7 +39,7 @@ impl Reloader {
         let (env, mut last_refusal) = (runtime.env(), None);
         loop {
             self.wanted().await;
-            let Err(why) = reload(runtime, logs, load()) else {
+            let Err(why) = reload(runtime, logs, load()).await else {
                 last_refusal = None;
                 continue;
             };
@@ -65,13 +65,13 @@ impl Reloader {
     }
 }
 
-fn reload(runtime: &Runtime, logs: &Logs, config: Result<Config, ConfigError>) -> Result<()> {
+async fn reload(runtime: &Runtime, logs: &Logs, config: Result<Config, ConfigError>) -> Result<()> {
     let (config, live) = (config?, &runtime.env().live);
     if config == *live.config() {
         return Ok(());
     }
     config.warnings.iter().for_each(|warning| warn!("{warning}"));
-    runtime.reload(config);
+    runtime.reload(config).await?;
     logs.configure(live)?;
     info!("reloaded the config");
     Ok(())

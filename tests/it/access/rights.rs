@@ -120,3 +120,18 @@ async fn a_spend_cap_stops_one_person_and_the_owner_is_told_once() {
     let told = notices(&ann.client).await;
     assert!(matches!(&told[..], [only] if only.contains("irc:ann")), "{told:?}");
 }
+
+#[tokio::test]
+async fn a_guest_s_prompt_says_nothing_of_the_owner_s_machine() {
+    let daemon = crate::serve([say("hi")]).await;
+    daemon.write_home("agents/main/TOOLS.md", "The safe is behind the clock.");
+    daemon.write("AGENTS.md", "The project is called Nightjar.");
+    let guest = Talker::with_role(&daemon, "irc:7", "guest").await;
+    guest.deliver(guest.message("one", "hello")).await.unwrap();
+    daemon.model().wait_for_requests(1).await;
+
+    let request = daemon.model().last_request();
+    for private in ["behind the clock", "Nightjar", daemon.workspace().to_str().unwrap()] {
+        assert!(!request.mentions(private), "{private}");
+    }
+}

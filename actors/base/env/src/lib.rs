@@ -91,8 +91,9 @@ impl Live {
         self.0.send_replace((Arc::new(config), net));
     }
 
-    /// Waits for the next reload.
-    pub async fn changed(&self) {
-        self.0.subscribe().changed().await.expect("the sender is in `self`");
+    /// Waits for the first reload after this call, however much later it is polled.
+    pub fn changed(&self) -> impl Future<Output = ()> + '_ {
+        let mut reloads = self.0.subscribe();
+        async move { reloads.changed().await.expect("the sender is in `self`") }
     }
 }

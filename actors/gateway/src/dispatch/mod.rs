@@ -13,12 +13,14 @@ use futures_util::{
 use perennial_protocol::{
     Seq,
     envelope::Envelope,
+    services::access::AccessQuery,
     session::{Refusal, Summary, Update, Updates},
 };
 
 use crate::{
     auth::Caller,
     control::Plane,
+    images,
     wire::{Reply, Request, Response},
 };
 
@@ -129,8 +131,8 @@ impl Plane {
                 Response::Search(services.search.serve(sender, key, *query).await?.into())
             }
             Request::Access(query) => {
-                if let perennial_protocol::services::access::AccessQuery::Message(message) = &*query {
-                    crate::images::check_all(&message.content)?;
+                if let AccessQuery::Message(message) = &*query {
+                    images::check_all(&message.content)?;
                 }
                 Response::Access(services.access.serve(sender, key, *query).await?.into())
             }
