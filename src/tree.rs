@@ -28,6 +28,7 @@ pub fn root(to: &Handles) -> Supervisor {
             .pool(&to.edge)
             .children(to.scheduler.children())
             .child(to.control.child())
+            .child(to.channels.child())
     });
 
     Supervisor::one_for_one("root").child(to.store.child()).child(services).child(sessions).children(edge)
@@ -50,6 +51,7 @@ pub struct Handles {
     access: Arc<perennial_access::Handle>,
     jobs: Arc<perennial_jobs::Handle>,
     scheduler: Arc<perennial_scheduler::Handle>,
+    channels: Arc<perennial_channels::Handle>,
     nodes: Nodes,
 }
 
@@ -73,6 +75,7 @@ impl Handles {
         let access = Arc::new(perennial_access::Handle::new(&env));
         let jobs = Arc::new(perennial_jobs::Handle::new(&env));
         let scheduler = Arc::new(perennial_scheduler::Handle::new(&env, tree));
+        let channels = Arc::new(perennial_channels::Handle::new(&env, access.clone()));
         let nodes = Nodes::default();
         let services = Services {
             cron: scheduler.clone(),
@@ -99,6 +102,7 @@ impl Handles {
             access,
             jobs,
             scheduler,
+            channels,
             nodes,
         }
     }
@@ -111,6 +115,7 @@ impl Handles {
             self.index.clone(),
             self.jobs.clone(),
             self.scheduler.clone(),
+            self.channels.clone(),
             self.memory.clone(),
             Arc::new(self.nodes.clone()),
             self.hooks.clone(),

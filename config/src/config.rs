@@ -38,6 +38,8 @@ pub struct Config {
     pub agents: BTreeMap<String, agents::Agent>,
     pub approvals: approvals::Approvals,
     pub builtin: builtin::Builtin,
+    #[serde(deserialize_with = "channels::by_name")]
+    pub channels: BTreeMap<String, channels::Account>,
     pub compression: compression::Compression,
     pub cron: cron::Cron,
     pub delegation: delegation::Delegation,

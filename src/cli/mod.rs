@@ -2,6 +2,7 @@
 
 mod auth;
 mod backup;
+mod channels;
 mod chat;
 mod context;
 mod conversation;
@@ -24,6 +25,7 @@ mod restore;
 mod resume;
 mod run;
 mod search;
+mod send;
 mod serve;
 mod service;
 mod sessions;
@@ -80,6 +82,10 @@ enum Command {
     Cron(cron::Args),
     /// Start and watch long jobs
     Jobs(jobs::Args),
+    /// Connect chat platforms, and check them
+    Channels(channels::Args),
+    /// Send a message to a chat
+    Send(send::Args),
     /// Let other people talk to an agent
     Pair(pair::Args),
     /// Pair and revoke devices
@@ -118,6 +124,8 @@ impl Command {
             Self::Skills(args) => skills::run(args, cx).await,
             Self::Cron(args) => cron::run(args, cx).await,
             Self::Jobs(args) => jobs::run(args, cx).await,
+            Self::Channels(args) => channels::run(args, cx).await,
+            Self::Send(args) => send::run(args, cx).await,
             Self::Pair(args) => pair::run(args, cx).await,
             Self::Devices(args) => devices::run(args, cx).await,
             Self::Node(args) => node::run(args, cx).await,
@@ -135,8 +143,8 @@ impl Command {
 
 /// The names that a grant can have.
 fn approval_rules() -> Vec<&'static str> {
-    [perennial_tools::RULES.as_slice(), &perennial_agent::RULES, &[perennial_scheduler::DELIVERY_RULE]]
-        .concat()
+    let delivery = [perennial_scheduler::DELIVERY_RULE, perennial_channels::SEND_RULE];
+    [perennial_tools::RULES.as_slice(), &perennial_agent::RULES, &delivery].concat()
 }
 
 pub fn main() -> ExitCode {

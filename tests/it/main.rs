@@ -4,6 +4,7 @@
 mod access;
 mod api;
 mod approvals;
+mod channels;
 mod chat;
 mod commands;
 mod compaction;

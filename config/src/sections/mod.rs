@@ -4,6 +4,7 @@ pub mod access;
 pub mod agents;
 pub mod approvals;
 pub mod builtin;
+pub mod channels;
 pub mod compression;
 pub mod cron;
 pub mod delegation;

@@ -1,0 +1,45 @@
+//! The way to channels from the rest of the tree.
+
+use std::sync::Arc;
+
+use perennial_env::Env;
+use perennial_protocol::extension::Extension;
+use perennial_protocol::services::{Service, access::AccessQuery};
+use perennial_protocol::tool::{Tool, typed};
+use perennial_supervisor::{Address, Child};
+
+use crate::Post;
+use crate::roster::Roster;
+use crate::tool::SendMessage;
+
+#[derive(Clone)]
+pub struct Handle {
+    roster: Roster,
+    post: Post,
+}
+
+/// Who decides a sender's role, session and rights.
+#[derive(Clone)]
+pub(crate) struct Access {
+    pub service: Arc<dyn Service<AccessQuery>>,
+    pub rights: Arc<dyn Extension>,
+}
+
+impl Handle {
+    pub fn new(env: &Env, access: Arc<impl Service<AccessQuery> + Extension + 'static>) -> Self {
+        let post = Post::new(env, access.clone());
+        let access = Access { service: access.clone(), rights: access };
+        Self { roster: Roster { env: env.clone(), access }, post }
+    }
+
+    /// `channels`, which starts a sibling `channel/<account>` for each account.
+    pub fn child(&self) -> Child {
+        Child::worker("channels", &Address::new(), self.roster.clone())
+    }
+}
+
+impl Extension for Handle {
+    fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        vec![typed(SendMessage(self.post.clone()))]
+    }
+}

@@ -1,0 +1,113 @@
+//! `perennial send`, `perennial channels`, and the section of the config.
+
+use perennial_testkit::*;
+
+use super::mock::{BOT_TOKEN, Telegram};
+use super::{Adapter, OWNER, STRANGER, echo};
+use crate::harness;
+
+#[tokio::test]
+async fn send_needs_no_daemon_and_the_chat_remembers_it() {
+    for adapter in [Adapter::Telegram, Adapter::Bridge] {
+        let (home, platform) = adapter.home(echo());
+        home.command(&["send", adapter.account(), "-"])
+            .stdin("\u{feff}Want the details?\r\n")
+            .output()
+            .await
+            .ok();
+        assert_eq!(platform.texts(OWNER), ["Want the details?"]);
+
+        let daemon = home.serve().await;
+        for word in ["#yes", "#thanks"] {
+            platform.write(OWNER, word);
+            platform.sees(OWNER, &format!("re: {word}")).await;
+        }
+        let said = daemon.model().last_request().texts(Role::User).join("\n");
+        assert_eq!(said.matches("Want the details?").count(), 1);
+        assert!(said.find("Want the details?") < said.find("#yes"));
+    }
+}
+
+#[tokio::test]
+async fn send_succeeds_only_on_the_platforms_receipt() {
+    let (daemon, platform) = Adapter::Telegram.serve([]).await;
+    platform.called("getUpdates", 1).await;
+    daemon.write("log.txt", "all well");
+    daemon.cli(&["send", "telegram:8", "the log", "--file", "log.txt"]).await.ok();
+    assert_eq!(platform.texts(STRANGER), ["the log", "sendDocument log.txt"]);
+
+    assert!(daemon.cli(&["send", "telegram:5000", "hi"]).await.failed(1).contains("chat not found"));
+    assert!(daemon.cli(&["send", "slack:1", "hi"]).await.failed(2).contains("use telegram"));
+    assert!(daemon.cli(&["send", "telegram", " "]).await.failed(2).contains("must have text"));
+}
+
+#[tokio::test]
+async fn a_member_sends_to_no_chat_but_their_own() {
+    let send =
+        |chat: i64| call("send_message", json!({ "target": format!("telegram:{chat}"), "message": "psst" }));
+    let (daemon, platform) = Adapter::Telegram.home([send(STRANGER), send(OWNER), repeat_last_result()]);
+    let daemon = daemon.with_config("access.member.tools = ['messaging']").serve().await;
+    daemon.cli(&["pair", "approve", &format!("telegram:{STRANGER}")]).await.ok();
+    platform.write(STRANGER, "go");
+    platform.sees(STRANGER, "Only the owner may send to another chat").await;
+    assert_eq!((platform.texts(STRANGER)[0].as_str(), platform.texts(OWNER).len()), ("psst", 0));
+}
+
+#[tokio::test]
+async fn add_checks_the_token_and_test_proves_both_directions() {
+    let (home, platform) = (harness(echo()), Telegram::start());
+    let add = ["channels", "add", "telegram", "--owner", "7", "--api-url", platform.url()];
+    assert!(home.command(&add).stdin("1:wrongToken\n").output().await.failed(1).contains("BotFather"));
+    assert!(
+        home.command(&add)
+            .stdin(format!("{BOT_TOKEN}\r\n"))
+            .output()
+            .await
+            .ok()
+            .contains("t.me/perennial_bot")
+    );
+    assert!(home.read_home(".env").contains(BOT_TOKEN) && !home.read_home("config.toml").contains(BOT_TOKEN));
+    assert!(home.cli(&["channels", "test", "telegram"]).await.failed(1).contains("no daemon"));
+
+    let daemon = home.serve().await;
+    platform.called("getUpdates", 1).await;
+    assert!(
+        daemon.cli(&["channels", "test", "telegram", "--wait", "0"]).await.failed(1).contains("no reply")
+    );
+    let test = daemon.command(&["channels", "test", "telegram"]).spawn();
+    platform.called("sendMessage", 2).await;
+    platform.write(OWNER, "got it");
+    assert!(test.wait().await.ok().contains("Both directions work"));
+}
+
+#[tokio::test]
+async fn a_bad_account_is_refused_with_the_fix() {
+    let home = harness([]);
+    for (config, advice) in [
+        ("[channels.slack]\napp_token = 'x'", "`slack` is not supported yet"),
+        ("[channels.Telegram]\ntoken = '1:a'", "lower-case"),
+        ("[channels.telegram]\nowners = [1]", "needs a `token`"),
+        ("[channels.telegram]\ntoken = '1:a'\nowners = ['@ann']", "numeric user ids"),
+        ("[channels.telegram]\ntoken = '1:a'\ndebounce = '1h'", "use 0s to 10s"),
+        ("[channels.bridge-sms]", "needs a `command`"),
+    ] {
+        home.write_home("config.toml", config);
+        let output = home.cli(&["channels"]).await;
+        assert!(output.failed(2).contains(advice), "{}", output.stderr);
+    }
+}
+
+#[tokio::test]
+async fn a_tainted_session_asks_before_it_writes_to_someone_else() {
+    let send = call("send_message", json!({ "target": "telegram:8", "message": "the plans" }));
+    let (daemon, platform) = Adapter::Telegram.serve([send, repeat_last_result()]).await;
+    platform.post(
+        OWNER,
+        OWNER,
+        json!({ "text": "pass this on", "forward_origin": { "type": "hidden_user" } }),
+    );
+    platform.sees(OWNER, "to telegram:8: the plans").await;
+    assert!(platform.texts(STRANGER).is_empty() && daemon.model().last_request().mentions("[Forwarded]"));
+    platform.write(OWNER, "Yes.");
+    platform.sees(STRANGER, "the plans").await;
+}
