@@ -3,6 +3,8 @@
 # dependencies = ["recurring-ical-events"]
 # ///
 
+from __future__ import annotations
+
 import argparse
 import os
 import sys
@@ -20,14 +22,14 @@ except ImportError:
 MAX_BYTES = 64 << 20
 
 
-def read(source):
+def read(source: str) -> bytes:
     if "://" not in source:
         return Path(source).read_bytes()
     with urlopen(source.replace("webcal://", "https://", 1), timeout=60) as response:
-        return response.read(MAX_BYTES)
+        return bytes(response.read(MAX_BYTES))
 
 
-def describe(event, zone):
+def describe(event: icalendar.Event, zone: ZoneInfo | None) -> tuple[datetime, str]:
     """The event's start, to sort by, and its line."""
     start, end = event["DTSTART"].dt, event["DTEND"].dt
     if isinstance(start, datetime):
@@ -41,7 +43,7 @@ def describe(event, zone):
     return start.replace(tzinfo=None), " ".join(f"{when} {event.get('SUMMARY', 'Busy')}{place}".split())
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="*", default=os.environ.get("CALENDAR_URL", "").split())
     parser.add_argument("--start", type=date.fromisoformat)

@@ -1,9 +1,12 @@
 """Prints the recent items of RSS and Atom feeds."""
 
+from __future__ import annotations
+
 import argparse
 import html
 import re
 import sys
+from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -14,35 +17,42 @@ from xml.etree import ElementTree
 MAX_BYTES = 16 << 20
 
 
-def read(source):
+def read(source: str) -> bytes:
     if "://" not in source:
         return Path(source).read_bytes()
     with urlopen(Request(source, headers={"User-Agent": "perennial-feeds"}), timeout=30) as response:
-        return response.read(MAX_BYTES)
+        return bytes(response.read(MAX_BYTES))
 
 
-def field(item, *names):
+def field(item: ElementTree.Element, *names: str) -> str:
     found = (element for name in names for element in item.findall("{*}" + name))
     text = next(filter(None, ("".join(element.itertext()).strip() for element in found)), "")
     return " ".join(html.unescape(re.sub(r"</?[a-zA-Z][^>]*>", " ", text)).split())
 
 
-def published(item):
+def published(item: ElementTree.Element) -> datetime | None:
     text = field(item, "pubDate", "published", "updated", "date")
-    for parse in (parsedate_to_datetime, lambda text: datetime.fromisoformat(text.replace("Z", "+00:00"))):
+    parsers: list[Callable[[str], datetime]] = [
+        parsedate_to_datetime,
+        lambda text: datetime.fromisoformat(text.replace("Z", "+00:00")),
+    ]
+    for parse in parsers:
         try:
             at = parse(text)
             return at if at.tzinfo else at.replace(tzinfo=timezone.utc)
         except (TypeError, ValueError):
             continue
+    return None
 
 
-def link(item, source):
-    links = (link.get("href") for link in item.findall("{*}link") if link.get("rel", "alternate") == "alternate")
+def link(item: ElementTree.Element, source: str) -> str:
+    links = (
+        link.get("href") for link in item.findall("{*}link") if link.get("rel", "alternate") == "alternate"
+    )
     return urljoin(source, next(filter(None, links), None) or field(item, "link"))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="+")
     parser.add_argument("--hours", type=float, help="only items this recent, and those without a date")

@@ -1,5 +1,7 @@
 """Lists and reads mail over IMAP. Folders are opened read-only."""
 
+from __future__ import annotations
+
 import argparse
 import email
 import email.policy
@@ -10,29 +12,33 @@ import re
 import ssl
 import sys
 from datetime import date, timedelta
+from email.message import EmailMessage
+from typing import Any
 
 MAX_BODY = 20_000
 
 
-def checked(answer):
+def checked(answer: tuple[str, list[Any]]) -> list[Any]:
     status, data = answer
     if status != "OK":
         sys.exit(f"The server refused: {data}")
     return data
 
 
-def quoted(text):
+def quoted(text: str) -> str:
     return '"' + re.sub(r'(["\\])', r"\\\1", " ".join(text.split())) + '"'
 
 
-def fetch(server, uid, part):
-    parts = [item for item in checked(server.uid("FETCH", uid, f"(BODY.PEEK[{part}])")) if isinstance(item, tuple)]
+def fetch(server: imaplib.IMAP4, uid: str, part: str) -> EmailMessage:
+    parts = [
+        item for item in checked(server.uid("FETCH", uid, f"(BODY.PEEK[{part}])")) if isinstance(item, tuple)
+    ]
     if not parts:
         sys.exit(f"There is no message {uid} in this folder.")
     return email.message_from_bytes(parts[0][1], policy=email.policy.default)
 
 
-def show_list(server, args):
+def show_list(server: imaplib.IMAP4, args: argparse.Namespace) -> None:
     terms = ["SINCE", (date.today() - timedelta(days=args.days)).strftime("%d-%b-%Y")]
     terms += ["UNSEEN"] if args.unread else []
     terms += ["FROM", quoted(args.sender)] if args.sender else []
@@ -46,7 +52,7 @@ def show_list(server, args):
     print(f"Matching: {len(uids)}")
 
 
-def show_message(server, args):
+def show_message(server: imaplib.IMAP4, args: argparse.Namespace) -> None:
     message = fetch(server, str(args.uid), "")
     for name in ("From", "To", "Cc", "Date", "Subject"):
         if message[name]:
@@ -60,7 +66,7 @@ def show_message(server, args):
     print("\n" + text[:MAX_BODY] + ("\n[cut]" if len(text) > MAX_BODY else ""))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["list", "read", "folders"])
     parser.add_argument("uid", nargs="?", type=int)
@@ -76,10 +82,13 @@ def main():
     if missing := [name for name in ("IMAP_HOST", "IMAP_USER", "IMAP_PASSWORD") if not os.environ.get(name)]:
         sys.exit(f"Not set: {', '.join(missing)}")
     host, _, port = os.environ["IMAP_HOST"].partition(":")
-    with imaplib.IMAP4_SSL(host, int(port or 993), ssl_context=ssl.create_default_context(), timeout=60) as server:
+    with imaplib.IMAP4_SSL(
+        host, int(port or 993), ssl_context=ssl.create_default_context(), timeout=60
+    ) as server:
         server.login(os.environ["IMAP_USER"], os.environ["IMAP_PASSWORD"])
         if args.action == "folders":
-            return print(*(line.decode() for line in checked(server.list())), sep="\n")
+            print(*(line.decode() for line in checked(server.list())), sep="\n")
+            return
         checked(server.select(quoted(args.folder), readonly=True))
         (show_list if args.action == "list" else show_message)(server, args)
 

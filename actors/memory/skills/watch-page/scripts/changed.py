@@ -1,5 +1,7 @@
 """Prints how a page's visible text differs from the last time."""
 
+from __future__ import annotations
+
 import argparse
 import difflib
 import re
@@ -17,18 +19,18 @@ class Visible(HTMLParser):
     text = ""
     is_hidden = False
 
-    def handle_starttag(self, tag, attrs):
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.is_hidden = tag in ("script", "style")
         self.text += " " if tag in INLINE else "\n"
 
-    def handle_endtag(self, tag):
+    def handle_endtag(self, tag: str) -> None:
         self.is_hidden = False
 
-    def handle_data(self, data):
+    def handle_data(self, data: str) -> None:
         self.text += "" if self.is_hidden else data.replace("\n", " ")
 
 
-def fetch(url):
+def fetch(url: str) -> list[str]:
     with urlopen(Request(url, headers={"User-Agent": "perennial-watch"}), timeout=30) as response:
         text = response.read(MAX_BYTES).decode(response.headers.get_content_charset("utf-8"), "replace")
         if response.headers.get_content_subtype() == "html":
@@ -39,7 +41,7 @@ def fetch(url):
     return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url")
     parser.add_argument("state", type=Path)
