@@ -2,6 +2,7 @@
 
 mod logs;
 mod reload;
+mod rest;
 mod retention;
 mod systemd;
 mod watcher;
@@ -49,6 +50,7 @@ pub async fn serve(config: Config, load: impl Fn() -> Result<Config, ConfigError
         exit = runtime.tree().stopped() => Err(anyhow!("the daemon gave up: {exit}")),
         never = reloader.run(&runtime, &logs, load) => match never {},
         never = retention::run(&runtime) => match never {},
+        never = rest::run(&runtime) => match never {},
         never = systemd::reassure(runtime.tree()) => match never {},
     };
     systemd::notify(NotifyState::Stopping);

@@ -101,7 +101,7 @@ impl Actor for Watcher {
     type Arguments = Context;
 
     async fn pre_start(&self, _: ActorRef<()>, context: Context) -> Result<(), ActorProcessingErr> {
-        context.spawn(self.clone().watch());
+        context.spawn(Box::pin(self.clone().watch()));
         Ok(())
     }
 }
@@ -110,7 +110,7 @@ impl Watcher {
     async fn watch(self) {
         let mut feed = self.child.listen();
         self.child.set_environment(self.parent.environment());
-        if let Err(Refusal::Failed(why)) = self.kit.wake(&self.child).await {
+        if let Err(Refusal::Failed(why)) = Box::pin(self.kit.wake(&self.child)).await {
             return self.give_up(why).await;
         }
         loop {

@@ -117,7 +117,8 @@ impl Actor for Runner {
                     let stream = |update| {
                         session.cast(session::Message::Streamed(ticket, update));
                     };
-                    let events = job.carry_out(scene, stream).await;
+                    // Boxed, or the task would hold room for it several times over.
+                    let events = Box::pin(job.carry_out(scene, stream)).await;
                     session.cast(session::Message::Done(ticket, events));
                 });
                 tasks.retain(|_, task| !task.is_finished());

@@ -31,6 +31,7 @@ impl Guarded {
         let home = Home::at(resolve(home.root()));
         let named = [
             (home.env_file(), Rule::Secrets),
+            (home.root().join("auth.json"), Rule::Secrets),
             (home.config_file(), Rule::Config),
             (home.state(), Rule::State),
         ];
