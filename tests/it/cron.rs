@@ -268,3 +268,9 @@ async fn a_signed_webhook_runs_once_and_without_tools() {
     it.cli(&["cron", "list"]).await.ok();
     assert_eq!(history(&it).await.len(), 2);
 }
+
+#[tokio::test]
+async fn a_delivery_to_an_account_that_does_not_exist_is_refused() {
+    let args = ["cron", "add", "--schedule", "@daily", "--deliver", "telegram:42", "brew"];
+    assert!(harness([]).cli(&args).await.failed(2).contains("no channel account `telegram`"));
+}

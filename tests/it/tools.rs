@@ -126,8 +126,16 @@ async fn floods_of_output_cost_no_memory_and_hold_nobody_up() {
     let script =
         Script::by(move |r| if r.first_user().contains("flood") { floods.step(r) } else { say("hello") });
     let daemon = serve(script).await;
+    let peak_kb = || {
+        let status = daemon.read(format!("/proc/{}/status", daemon.daemon().pid()));
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap()
+    };
+    daemon.ask("warm up").await;
+    daemon.cli(&["sessions", "search", "warm"]).await.ok();
+    let before = peak_kb();
     let (gate, turn) = (daemon.fifo("gate"), daemon.send_to("loud", "flood").await);
-    daemon.model().wait_for_requests(1).await;
+    daemon.model().wait_for_requests(2).await;
     assert_eq!(daemon.ask("hi").await, "hello");
     gate.write("end").await;
     assert_eq!(daemon.answer(turn).await, "done");
@@ -135,9 +143,8 @@ async fn floods_of_output_cost_no_memory_and_hold_nobody_up() {
     let request = daemon.model().last_request();
     assert!(request.results()[0].starts_with("startxxx") && request.results()[0].ends_with("xxxend"));
     assert!(request.results().iter().all(|result| result.len() <= 30_000));
-    let status = daemon.read(format!("/proc/{}/status", daemon.daemon().pid()));
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    assert!(peak.trim_end_matches("kB").trim().parse::<u64>().unwrap() < 100_000, "{peak}");
+
+    assert!(peak_kb() - before < 40_000, "from {before} to {} kB", peak_kb());
 }
 
 #[tokio::test]

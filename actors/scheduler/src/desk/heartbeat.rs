@@ -71,7 +71,7 @@ impl Desk {
         let prompt = format!(
             "Work through this checklist from HEARTBEAT.md. Report only what needs attention.\n\n{tasks}"
         );
-        let target = Target::new(&config.heartbeat.deliver, None, &config.home)?;
+        let target = Target::new(&config.heartbeat.deliver, None, config)?;
         let mut task = Task::new(
             Kind::Heartbeat,
             format!("heartbeat of {agent}"),

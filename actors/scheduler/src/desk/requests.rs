@@ -225,7 +225,7 @@ fn task(config: &Config, maker: &Maker, new: &NewCronJob, label: String) -> Resu
         .map_err(Refusal::Invalid)?;
     new.agent.iter().try_for_each(|agent| config.check_agent(agent)).map_err(Refusal::Invalid)?;
 
-    let target = Target::new(&deliver, maker.chat.as_ref(), &config.home).map_err(Refusal::Invalid)?;
+    let target = Target::new(&deliver, maker.chat.as_ref(), config).map_err(Refusal::Invalid)?;
     // A named session keeps its own settings, as they are at each run.
     let mut settings = if new.session.is_some() { Settings::default() } else { maker.settings.clone() };
     settings.merge(Settings { agent: new.agent.clone(), model: new.model.clone(), ..Settings::default() });

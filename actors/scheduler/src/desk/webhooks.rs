@@ -34,7 +34,7 @@ impl Desk {
     pub fn begin_webhook(&mut self, name: &str, webhook: &Webhook, input: &Envelope) {
         self.take(inbox(name), input);
         let Body::Note(payload) = &input.body else { return };
-        let target = Target::new(&webhook.deliver, None, &self.live.config().home).unwrap_or_else(|why| {
+        let target = Target::new(&webhook.deliver, None, &self.live.config()).unwrap_or_else(|why| {
             self.tell_owner(format!("webhooks.{name}.deliver is passed over, since {why}."), false);
             Target::Home
         });

@@ -2,7 +2,7 @@
 
 use std::{fmt, path::PathBuf};
 
-use perennial_config::{Home, cron::Deliver};
+use perennial_config::{Config, cron::Deliver};
 use perennial_protocol::{
     SessionId, StreamId,
     envelope::{Kind, ReplyTo, Sender, Settings},
@@ -81,11 +81,16 @@ impl Chat {
 }
 
 impl Target {
-    pub fn new(deliver: &Deliver, origin: Option<&Chat>, home: &Home) -> Result<Self, String> {
+    pub fn new(deliver: &Deliver, origin: Option<&Chat>, config: &Config) -> Result<Self, String> {
         Ok(match deliver {
             Deliver::Origin => origin.cloned().map_or(Self::Home, Self::Chat),
             Deliver::Home => Self::Home,
             Deliver::Nowhere => Self::Nowhere,
+            Deliver::Chat { account, .. } if !config.channels.contains_key(account) => {
+                return Err(format!(
+                    "there is no channel account `{account}`; `perennial channels status` lists them"
+                ));
+            }
             Deliver::Chat { account, address } => {
                 let inbox = StreamId::new(format!("{CHANNEL}{account}"));
                 Self::Chat(Chat { session: None, outbox: Some(ReplyTo { inbox, tag: address.clone() }) })
@@ -93,7 +98,7 @@ impl Target {
             Deliver::Session(name) => {
                 Self::Chat(Chat::of(&name.parse::<SessionId>().map_err(|error| error.to_string())?, None))
             }
-            Deliver::File(path) => Self::File(home.resolve(path)),
+            Deliver::File(path) => Self::File(config.home.resolve(path)),
             Deliver::Url(url) => Self::Url(url.clone()),
         })
     }
