@@ -40,7 +40,7 @@ async fn converse(format: Format) {
         r#"
         model = "local/smollm2"
         prompt = "brief"
-        tools = ["read_file"]
+        tools = ["read_file", "write_file", "terminal"]
         limits.steps = 4
         learning.enabled = false
         providers.local = {{ api = "{}", base_url = "{url}/v1", context_tokens = 8192 }}
