@@ -420,7 +420,8 @@ fn no_cut_parts_a_call_from_its_results_or_loses_the_request() {
 fn only_its_own_answer_ends_the_question_whether_to_resume() {
     let risky = Plan { risks: vec![Risk { rule: "risky".into(), why: String::new() }], ..Plan::default() };
     let mut state = State::default();
-    play(&mut state, 0, [began(90), prepared(), replied(["a"])]);
+    play(&mut state, 0, [began(90), prepared(), replied(["runs", "asks"])]);
+    start(&mut state, Plan::new("long", OnCrash::Reattach));
     start(&mut state, risky);
     let approval = state.questions[0].question.id.clone();
     play(
