@@ -40,14 +40,16 @@ async fn converse(format: Format) {
         r#"
         model = "local/smollm2"
         prompt = "brief"
-        tools = ["read_file", "write_file", "terminal"]
+        tools = ["terminal"]
         limits.steps = 4
         learning.enabled = false
         providers.local = {{ api = "{}", base_url = "{url}/v1", context_tokens = 8192 }}
         "#,
         format.api()
     ));
-    let (request, answer) = port_task(&harness);
+    // The command is spelled out, since it is the wire that is tested and not the model's wits.
+    let (_, answer) = port_task(&harness);
+    let request = "Run the command cat config.toml and tell me the port that it prints.";
     assert!(perennial(&harness, &["run", request]).await.ok().contains(answer));
 }
 
