@@ -17,26 +17,28 @@ import sys
 import threading
 import urllib.error
 import urllib.request
+from collections.abc import Callable
+from typing import Any
 
 API = f"{os.environ.get('API_URL', 'https://api.telegram.org')}/bot{os.environ['BOT_TOKEN']}"
 POLL_SECONDS = int(os.environ.get("POLL_SECONDS", "30"))
 
-acks = queue.Queue()
+acks: queue.Queue[str] = queue.Queue()
 writing = threading.Lock()
 
 
 class Refused(Exception):
-    def __init__(self, answer):
+    def __init__(self, answer: dict[str, Any]) -> None:
         super().__init__(answer.get("description", "refused"))
         self.retry_after = answer.get("parameters", {}).get("retry_after")
 
 
-def write(kind, **fields):
+def write(kind: str, **fields: Any) -> None:
     with writing:
         print(json.dumps({"type": kind, **fields}), flush=True)
 
 
-def call(method, **fields):
+def call(method: str, **fields: Any) -> Any:
     request = urllib.request.Request(
         f"{API}/{method}", json.dumps(fields).encode(), {"Content-Type": "application/json"}
     )
@@ -49,7 +51,7 @@ def call(method, **fields):
         raise Refused(json.load(error)) from None
 
 
-def receive():
+def receive() -> None:
     me, offset = call("getMe"), 0
     write("ready")
     while True:
@@ -72,25 +74,28 @@ def receive():
             offset = update["update_id"] + 1
 
 
-def send(order):
+def send(order: dict[str, Any]) -> None:
     if "text" not in order:
-        return write("failed", id=order["id"], error="this bridge carries only text")
+        write("failed", id=order["id"], error="this bridge carries only text")
+        return
     try:
         call("sendMessage", chat_id=int(order["chat"]), text=order["text"])
     except Refused as refusal:
-        return write("failed", id=order["id"], error=str(refusal), retry_after=refusal.retry_after)
+        write("failed", id=order["id"], error=str(refusal), retry_after=refusal.retry_after)
+        return
     except ValueError:
-        return write("failed", id=order["id"], error="a chat's address is a number")
-    return write("sent", id=order["id"])
+        write("failed", id=order["id"], error="a chat's address is a number")
+        return
+    write("sent", id=order["id"])
 
 
-def in_background(work, *arguments):
+def in_background(work: Callable[..., None], *arguments: Any) -> None:
     """Any other trouble ends the program. Perennial starts it again, and repeats what had no receipt."""
 
-    def run():
+    def run() -> None:
         try:
             work(*arguments)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             write("error", error=str(error))
             os._exit(1)
 
